@@ -1,0 +1,5 @@
+//! What will hurt in a configuration, a key design or a stored value.
+
+use crate::operations::Operation;
+
+pub(crate) const OPERATIONS: &[Operation] = &[];

@@ -1,0 +1,1 @@
+//! Key hashes, one at a time and in batches.

@@ -1,0 +1,1 @@
+//! Which server a client picks for a key.

@@ -1,0 +1,1 @@
+//! Item rules, slabs, eviction and expiry.

@@ -1,0 +1,1 @@
+//! A database, its caches and the programs between them.
