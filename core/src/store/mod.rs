@@ -1,1 +1,3 @@
 //! Item rules, slabs, eviction and expiry.
+
+pub mod rules;
