@@ -1,0 +1,205 @@
+//! From a key's hash to its slot, in one cache line that can be fetched ahead of time.
+//!
+//! A library table cannot be prefetched, and holds its old and new arrays at once as it grows.
+
+use super::chunk::Slot;
+
+const WIDTH: usize = 12;
+const MAX_LOAD: usize = 9;
+const VACANT: u8 = 0;
+
+/// Asks the processor to start loading `value`.
+#[inline(always)]
+pub(super) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that can be observed.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(64))]
+struct Bucket {
+    tags: [u8; WIDTH],
+    /// How many entries found this bucket full and went on to a later one.
+    passed: u32,
+    slots: [Slot; WIDTH],
+}
+
+impl Bucket {
+    /// The positions whose tag is `tag`.
+    #[inline(always)]
+    fn matching(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
+        let mut mask = self.mask(tag);
+        std::iter::from_fn(move || {
+            let position = mask.trailing_zeros() as usize;
+            mask &= mask.wrapping_sub(1);
+            (position < WIDTH).then_some(position)
+        })
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn mask(&self, tag: u8) -> u32 {
+        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_load_si128, _mm_movemask_epi8, _mm_set1_epi8};
+        // SAFETY: every x86-64 processor has SSE2, and a bucket starts with 16 aligned, set bytes.
+        unsafe {
+            let tags = _mm_load_si128(std::ptr::from_ref(self).cast());
+            _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8(tag as i8))) as u32
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    #[inline(always)]
+    fn mask(&self, tag: u8) -> u32 {
+        self.portable_mask(tag)
+    }
+
+    /// Compares eight tags at a time within a word, then gathers one bit from each byte.
+    #[cfg(any(test, not(target_arch = "x86_64")))]
+    #[inline(always)]
+    fn portable_mask(&self, tag: u8) -> u32 {
+        const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+        let eight_from = |start: usize| {
+            let word = u64::from_le_bytes(std::array::from_fn(|at| self.tags[start + at]));
+            let differing = word ^ u64::from_ne_bytes([tag; 8]);
+            let equal = !(((differing & LOW) + LOW) | differing | LOW);
+            (((equal >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32) << start
+        };
+        eight_from(0) | eight_from(WIDTH - 8)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct HashIndex {
+    buckets: Vec<Bucket>,
+    shift: u32,
+    len: usize,
+}
+
+impl HashIndex {
+    pub(super) fn new() -> Self {
+        Self { buckets: vec![Bucket::default(); 2], shift: 63, len: 0 }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The first bucket and the tag. Hashes are mixed again, as a key sample fixes some of their bits.
+    #[inline(always)]
+    fn home(&self, hash: u64) -> (usize, u8) {
+        let mixed = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((mixed >> self.shift) as usize, ((mixed >> (self.shift - 8)) as u8).max(1))
+    }
+
+    #[inline(always)]
+    fn after(&self, bucket: usize) -> usize {
+        (bucket + 1) & (self.buckets.len() - 1)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        prefetch(&self.buckets[self.home(hash).0]);
+    }
+
+    /// The slot that a lookup would try first.
+    #[inline]
+    pub(super) fn likely(&self, hash: u64) -> Option<Slot> {
+        let (at, tag) = self.home(hash);
+        let bucket = &self.buckets[at];
+        bucket.matching(tag).next().map(|position| bucket.slots[position])
+    }
+
+    #[inline(always)]
+    pub(super) fn find(&self, hash: u64, is_it: impl Fn(Slot) -> bool) -> Option<Slot> {
+        let (mut at, tag) = self.home(hash);
+        for _ in 0..self.buckets.len() {
+            let bucket = &self.buckets[at];
+            for position in bucket.matching(tag) {
+                if is_it(bucket.slots[position]) {
+                    return Some(bucket.slots[position]);
+                }
+            }
+            if bucket.passed == 0 {
+                break;
+            }
+            at = self.after(at);
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub(super) fn insert(&mut self, hash: u64, slot: Slot) {
+        let (mut at, tag) = self.home(hash);
+        self.len += 1;
+        loop {
+            let bucket = &mut self.buckets[at];
+            if let Some(position) = bucket.matching(VACANT).next() {
+                (bucket.tags[position], bucket.slots[position]) = (tag, slot);
+                return;
+            }
+            bucket.passed += 1;
+            at = self.after(at);
+        }
+    }
+
+    /// Removes an entry that is present.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, hash: u64, slot: Slot) {
+        let (mut at, tag) = self.home(hash);
+        self.len -= 1;
+        loop {
+            let bucket = &mut self.buckets[at];
+            if let Some(position) = bucket.matching(tag).find(|&at| bucket.slots[at] == slot) {
+                bucket.tags[position] = VACANT;
+                return;
+            }
+            bucket.passed -= 1;
+            at = self.after(at);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_crowded(&self) -> bool {
+        self.len > self.buckets.len() * MAX_LOAD
+    }
+
+    /// Doubles the table and fills it from `entries`, having freed the old one first.
+    #[cold]
+    pub(super) fn rebuild(&mut self, entries: impl Iterator<Item = (u64, Slot)>) {
+        const BATCH: usize = 32;
+        let doubled = std::mem::take(&mut self.buckets).len() * 2;
+        *self = Self { buckets: vec![Bucket::default(); doubled], shift: self.shift - 1, len: 0 };
+        let mut waiting = std::collections::VecDeque::with_capacity(BATCH);
+        for entry in entries {
+            self.prefetch(entry.0);
+            waiting.push_back(entry);
+            if waiting.len() == BATCH
+                && let Some((hash, slot)) = waiting.pop_front()
+            {
+                self.insert(hash, slot);
+            }
+        }
+        waiting.into_iter().for_each(|(hash, slot)| self.insert(hash, slot));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn both_ways_of_matching_tags_agree(tags: [u8; WIDTH], pick in 0..WIDTH, flip in 0..2u8) {
+            let (bucket, tag) = (Bucket { tags, ..Bucket::default() }, tags[pick] ^ flip);
+            let expected: Vec<usize> = (0..WIDTH).filter(|&at| tags[at] == tag).collect();
+            assert_eq!(bucket.matching(tag).collect::<Vec<_>>(), expected);
+            assert_eq!(bucket.portable_mask(tag), expected.iter().map(|at| 1 << at).sum::<u32>());
+        }
+    }
+}
