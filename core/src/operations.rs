@@ -1,11 +1,15 @@
 //! The one table of operations. The command line, the Python and TypeScript functions and the
 //! reference pages are all made from it, so a new analysis touches no binding.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::job::{Job, Progress};
+use crate::placement::read_fleet_files;
 use crate::report::{Describe, View};
 use crate::{Error, Host, Result, analysis, request};
 
@@ -86,8 +90,17 @@ impl Operation {
     }
 
     /// Checks a request and starts its job.
-    pub fn start(&self, request: Value, host: &Host) -> Result<Run> {
-        self.refuse_unknown_fields(&request)?;
+    pub fn start(&self, mut request: Value, host: &Host) -> Result<Run> {
+        let given =
+            request.as_object_mut().ok_or_else(|| Error::request("a request must be an object"))?;
+        let known = self.fields();
+        for (name, value) in given {
+            // serde cannot list the valid names of a struct that flattens another.
+            let unknown = || Error::unknown("field", name, known.keys()).in_field(name);
+            if *known.get(name).ok_or_else(unknown)? == Field::Fleets {
+                read_fleet_files(value, host).map_err(|error| error.in_field(name))?;
+            }
+        }
         (self.start)(request, host)
     }
 
@@ -109,17 +122,27 @@ impl Operation {
         schema
     }
 
-    /// serde cannot list the valid names of a struct that flattens another, but the schema can.
-    fn refuse_unknown_fields(&self, request: &Value) -> Result<()> {
-        let given =
-            request.as_object().ok_or_else(|| Error::request("a request must be an object"))?;
-        let schema = self.schema();
-        let known = schema["properties"].as_object().cloned().unwrap_or_default();
-        match given.keys().find(|name| !known.contains_key(*name)) {
-            Some(name) => Err(Error::unknown("field", name, known.keys()).in_field(name)),
-            None => Ok(()),
-        }
+    /// The request's fields. Making a schema takes longer than a small job, so it is done once.
+    fn fields(&self) -> Arc<BTreeMap<String, Field>> {
+        type Fields = Arc<BTreeMap<String, Field>>;
+        static KNOWN: Mutex<BTreeMap<&str, Fields>> = Mutex::new(BTreeMap::new());
+        let find = || {
+            let schema = self.schema();
+            let kind = |(name, field): (&String, &Value)| {
+                let holds_fleets = field.to_string().contains(r##""#/$defs/Fleet""##);
+                (name.clone(), if holds_fleets { Field::Fleets } else { Field::Other })
+            };
+            Arc::new(schema["properties"].as_object().into_iter().flatten().map(kind).collect())
+        };
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(known.entry(self.name).or_insert_with(find))
     }
+}
+
+#[derive(PartialEq)]
+enum Field {
+    Fleets,
+    Other,
 }
 
 /// A finished job.

@@ -1,1 +1,3 @@
-//! Tests of placement.
+//! Key placement, against answers recorded from the real clients.
+
+mod vectors;
