@@ -17,8 +17,8 @@ use fearless_simd::{Level, dispatch};
 
 use crate::keys::Keys;
 use arithmetic::{Fnv, Java31, OneAtATime, Step};
-use input::{Input, OneKey};
 pub(crate) use input::Scalar;
+use input::{Input, OneKey};
 pub(crate) use lanes::LANES;
 
 /// A function from a key to 32 bits.

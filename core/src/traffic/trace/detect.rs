@@ -1,0 +1,51 @@
+//! Telling a trace's format from its name and first bytes, where they leave no doubt.
+
+use super::TraceFormat;
+use super::header::{self, DELIMITERS};
+use super::input::Input;
+use crate::{Error, Result};
+
+pub(super) fn is_text(data: &[u8]) -> bool {
+    data.iter().take(4096).all(|&byte| byte >= b' ' || byte.is_ascii_whitespace())
+}
+
+pub(super) fn format(input: &mut Input) -> Result<TraceFormat> {
+    let name = input.name.to_lowercase();
+    let name = name.rsplit(['/', '\\']).next().unwrap_or_default();
+    let stem = [".gz", ".zst", ".zstd", ".xz"].iter().find_map(|end| name.strip_suffix(end));
+    let found = if is_text(input.data()) || input.data().starts_with(&[0xff, 0xfe]) {
+        input.expect_text()?;
+        of_text(input.data())
+    } else if name.replace(['-', '_'], "").contains("oraclegeneral") {
+        Some(TraceFormat::OracleGeneral)
+    } else {
+        stem.unwrap_or(name).ends_with(".trace").then_some(TraceFormat::Cache2k)
+    };
+    found.ok_or_else(|| {
+        let formats: Vec<_> = TraceFormat::ALL.iter().map(|format| format.name()).collect();
+        let reason = format!(
+            "the trace's name and content do not show its format; give one of {}",
+            formats.join(", ")
+        );
+        Error::request(reason).in_field("format").in_file(&input.name)
+    })
+}
+
+fn of_text(data: &[u8]) -> Option<TraceFormat> {
+    let mut lines = header::first_lines(data).map(|line| line.text);
+    if data.starts_with(b"# memtwin capture") || lines.any(is_log_line) {
+        Some(TraceFormat::Watch)
+    } else if header::twitter_delimiter(data).is_some() {
+        Some(TraceFormat::Twitter)
+    } else if let Some(header) = header::find(data, None) {
+        Some(if header.is_meta() { TraceFormat::Meta } else { TraceFormat::Csv })
+    } else {
+        let separates = |byte: &u8| *byte == b' ' || DELIMITERS.contains(byte);
+        let plain = header::first_lines(data).all(|line| !line.text.iter().any(separates));
+        plain.then_some(TraceFormat::Keys)
+    }
+}
+
+fn is_log_line(line: &[u8]) -> bool {
+    line.starts_with(b"ts=") && memchr::memmem::find(line, b" gid=").is_some()
+}

@@ -1,0 +1,291 @@
+//! memcached's `watch` log, which is nearly a trace.
+//!
+//! The server logs each lookup, so a store or delete shows up as a read followed by itself. Requests
+//! wait in a queue until later lines can no longer change what they mean.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use super::input::Input;
+use super::{Decoder, Fields, Sink};
+use crate::keys::key_text;
+use crate::traffic::{Access, Aspect, Note, Op, Origin};
+use crate::units::Duration;
+use crate::{Error, Result};
+
+/// How many requests wait for the lines that explain them.
+const QUEUE_LEN: usize = 1 << 15;
+
+/// How far back a store or delete looks for its own lookup.
+const OWN_LOOKUP_REACH: usize = 256;
+
+/// The slots of the table of recent keys. A key that loses its slot only looks new again.
+const RECENT_KEYS: usize = 1 << 20;
+
+/// A line of `name=value` words, as `watch` and `lru_crawler metadump` write them.
+#[derive(Clone, Copy)]
+pub struct LogLine<'a>(pub &'a [u8]);
+
+impl<'a> LogLine<'a> {
+    /// The values of the fields called `names`, in one pass.
+    #[inline]
+    pub fn fields<const N: usize>(self, names: [&'static str; N]) -> [LogField<'a>; N] {
+        let mut fields = names.map(|name| LogField { name, value: None });
+        for word in self.0.split(|&byte| byte == b' ') {
+            let Some(equals) = word.iter().position(|&byte| byte == b'=') else { continue };
+            if let Some(field) = fields.iter_mut().find(|it| it.name.as_bytes() == &word[..equals])
+            {
+                field.value = Some(&word[equals + 1..]);
+            }
+        }
+        fields
+    }
+}
+
+/// One field of a [`LogLine`].
+#[derive(Clone, Copy)]
+pub struct LogField<'a> {
+    name: &'static str,
+    /// Its value, if the line has this field.
+    pub value: Option<&'a [u8]>,
+}
+
+impl<'a> LogField<'a> {
+    /// The value, which must be there.
+    pub fn bytes(self) -> Result<&'a [u8]> {
+        self.value.ok_or_else(|| Error::malformed(format!("the line has no {}=", self.name)))
+    }
+
+    /// The value as a number.
+    pub fn number<T: std::str::FromStr>(self) -> Result<T> {
+        let bytes = self.bytes()?;
+        str::from_utf8(bytes).ok().and_then(|text| text.parse().ok()).ok_or_else(|| {
+            Error::malformed(format!("{}={} is not a number", self.name, key_text(bytes)))
+        })
+    }
+
+    /// The value without its percent-encoding.
+    pub fn key(self) -> Result<Cow<'a, [u8]>> {
+        Ok(percent_encoding::percent_decode(self.bytes()?).into())
+    }
+
+    /// A time in microseconds. The server does not pad the fraction: `.1704` is 0.001704.
+    pub fn time(self) -> Result<u64> {
+        let mut parts = self.bytes()?.splitn(2, |&byte| byte == b'.');
+        let mut part = || Self { value: parts.next(), ..self }.number::<u32>().map(u64::from);
+        Ok(part()? * Duration::SECOND + part()?)
+    }
+}
+
+struct Waiting {
+    request: Access,
+    key: Vec<u8>,
+    /// The server, in a capture of several, and the connection.
+    client: (u32, u32),
+    is_own_lookup: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    /// The high half of the key's fingerprint.
+    tag: u32,
+    ttl: i32,
+    /// One more than the serial number of a miss that no store has answered yet, or 0.
+    miss: u64,
+}
+
+pub(super) struct WatchLog {
+    input: Input,
+    state: State,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Waiting>,
+    /// The serial number of the request at the front of the queue.
+    released: u64,
+    recent: Vec<Recent>,
+    spare_keys: Vec<Vec<u8>>,
+}
+
+impl WatchLog {
+    pub(super) fn new(input: Input) -> Self {
+        let recent = vec![Recent::default(); RECENT_KEYS];
+        Self { input, state: State { recent, ..State::default() } }
+    }
+}
+
+impl State {
+    fn read(&mut self, line: &[u8], sink: &mut Sink) -> Result<()> {
+        let line = line.trim_ascii();
+        if !line.starts_with(b"ts=") {
+            return read_other(line, sink);
+        }
+        let names =
+            ["ts", "type", "key", "status", "cfd", "size", "cmd", "ttl", "server", "key_size"];
+        let [ts, kind, key, status, cfd, size, cmd, ttl, server, key_size] =
+            LogLine(line).fields(names);
+        let op = match kind.bytes()? {
+            b"item_get" => Op::Get,
+            b"item_store" => Op::Set,
+            b"deleted" => Op::Delete,
+            _ => return Ok(()),
+        };
+        if size.value.is_none() {
+            return Err(Error::malformed(
+                "the line has no size=: it is cut short, or its server is too old to log sizes",
+            ));
+        }
+        let key = key.key()?;
+        let optional = |field: LogField<'_>| field.value.map_or(Ok(0), |_| field.number::<u32>());
+        let client = (optional(server)?, optional(cfd)?);
+        let mut request =
+            Access { op, size: size.number::<i32>()?.max(0) as u32, ..Access::get(&key) };
+        if key_size.value.is_some() {
+            request.key_len = key_size.number()?;
+        }
+        let status = if op == Op::Delete { b"" } else { status.bytes()? };
+        if op == Op::Set {
+            // A TTL in the past prints as a number near 2^32.
+            request.ttl = ttl.number::<i64>()? as i32;
+            match (status, cmd.bytes()?) {
+                (b"stored", _) => {}
+                (b"not_stored", b"add") => request.op = Op::Add,
+                _ => (request.op, request.note) = (Op::Replace, Note::Refused),
+            }
+        }
+        request.time = sink.time(ts.time()?)?;
+        match op {
+            Op::Get => {
+                request.note = match status {
+                    b"found" => Note::Hit,
+                    b"not_found" => Note::Missed,
+                    _ => Note::Lapsed,
+                };
+            }
+            _ => self.mark_own_lookup(&request, client),
+        }
+        let mut kept = self.spare_keys.pop().unwrap_or_default();
+        kept.clear();
+        kept.extend_from_slice(if sink.keeps_keys { &key } else { b"" });
+        self.queue.push_back(Waiting { request, key: kept, client, is_own_lookup: false });
+        if self.queue.len() > OWN_LOOKUP_REACH {
+            self.explain(self.queue.len() - 1 - OWN_LOOKUP_REACH);
+        }
+        Ok(())
+    }
+
+    /// Marks the read that the server logged on its way to `change`. A delete names no connection.
+    fn mark_own_lookup(&mut self, change: &Access, client: (u32, u32)) {
+        let mut earlier = self.queue.iter_mut().rev().take(OWN_LOOKUP_REACH);
+        let previous = earlier.find(|it| match change.op {
+            Op::Delete => it.client.0 == client.0 && it.request.id == change.id,
+            _ => it.client == client,
+        });
+        if let Some(it) =
+            previous.filter(|it| it.request.op == Op::Get && it.request.id == change.id)
+        {
+            it.is_own_lookup = true;
+        }
+    }
+
+    /// Relates the request at `index` to earlier ones for its key, once it is known to be real.
+    fn explain(&mut self, index: usize) {
+        let Waiting { request, is_own_lookup: false, .. } = &mut self.queue[index] else { return };
+        let recent = &mut self.recent[(request.id % RECENT_KEYS as u64) as usize];
+        let tag = (request.id >> 32) as u32;
+        if recent.tag != tag {
+            *recent = Recent { tag, ..Recent::default() };
+            if request.note == Note::Hit {
+                request.note = Note::Held;
+            }
+        }
+        match (request.op, request.note) {
+            (Op::Get, Note::Missed | Note::Lapsed) => {
+                recent.miss = self.released + index as u64 + 1
+            }
+            (Op::Get, _) => request.ttl = recent.ttl,
+            (Op::Set, _) => {
+                recent.ttl = request.ttl;
+                if let Some(miss) = std::mem::take(&mut recent.miss).checked_sub(self.released + 1)
+                {
+                    request.note = Note::Refill;
+                    let Access { size, ttl, .. } = *request;
+                    let miss = &mut self.queue[miss as usize].request;
+                    (miss.size, miss.ttl) = (size, ttl);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Passes on the oldest requests, while more than `keep` are waiting.
+    fn release(&mut self, keep: usize, sink: &mut Sink) {
+        while self.queue.len() > keep
+            && sink.room() > 0
+            && let Some(Waiting { request, key, is_own_lookup, .. }) = self.queue.pop_front()
+        {
+            if !is_own_lookup {
+                sink.remarks.held_reads += u64::from(request.note == Note::Held);
+                sink.push(request, &key);
+            }
+            self.released += 1;
+            self.spare_keys.push(key);
+        }
+    }
+}
+
+/// Lines that are not events: the server's replies, and what a capture records beside the log.
+fn read_other(line: &[u8], sink: &mut Sink) -> Result<()> {
+    if line.starts_with(b"# memtwin") {
+        let [lost, keys] = LogLine(line).fields(["lost_lines", "keys"]);
+        let lost = lost.value.map_or(Ok(0), |_| lost.number())?;
+        sink.remarks.lost_lines = sink.remarks.lost_lines.saturating_add(lost);
+        sink.remarks.hashed_keys |= keys.value == Some(b"hashed");
+    }
+    let known = ["#", "OK", "END", "STAT ", "key=", "watch ", "skipped=", "[skipped"];
+    if line.is_empty() || known.iter().any(|start| line.starts_with(start.as_bytes())) {
+        return Ok(());
+    }
+    Err(Error::malformed("this is not a line of a watch log, which starts with ts="))
+}
+
+impl Decoder for WatchLog {
+    fn decode(&mut self, sink: &mut Sink) -> Result<bool> {
+        let Self { input, state } = self;
+        let was_finished = input.is_finished();
+        input.refill()?;
+        while sink.room() > 0
+            && let Some(line) = input.next_line()?
+        {
+            if let Err(error) = state.read(line, sink) {
+                sink.bad_row(error.in_file(&input.name).at_line(input.line))?;
+            }
+            state.release(QUEUE_LEN, sink);
+        }
+        if input.is_finished() {
+            if !was_finished {
+                let len = state.queue.len();
+                (len.saturating_sub(OWN_LOOKUP_REACH)..len).for_each(|index| state.explain(index));
+            }
+            state.release(0, sink);
+        }
+        Ok(input.is_finished() && state.queue.is_empty())
+    }
+
+    fn fields(&self) -> Fields {
+        Fields::ALL
+    }
+
+    fn fraction(&self) -> Option<f64> {
+        self.input.fraction()
+    }
+
+    fn assume(&self, origin: &mut Origin) {
+        origin.assume(
+            Aspect::Requests,
+            "A watch log shows incr, decr, touch and gat as reads, and deletes too unless the \
+             server logs deletions.",
+        );
+    }
+}
