@@ -27,6 +27,8 @@ choice! {
         LimitExceeded = "limit_exceeded",
         /// A file, stream or socket could not be read or written.
         Io = "io",
+        /// Whatever was reading the output has gone.
+        OutputClosed = "output_closed",
     }
 }
 

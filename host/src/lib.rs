@@ -3,7 +3,11 @@
 
 pub mod capture;
 pub mod cli;
+mod pacing;
 mod platform;
+pub mod render;
 pub mod serve;
+pub mod shape;
 
+pub use pacing::PacedRun;
 pub use platform::native_host;

@@ -2,15 +2,23 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use atomic_write_file::AtomicWriteFile;
 use memtwin_core::host::{Output, Platform, Stream, Task};
-use memtwin_core::{Error, Host, Result};
+use memtwin_core::{Code, Error, Host, Result};
 use rayon::prelude::*;
 
 /// A host with this machine's files and cores. `RAYON_NUM_THREADS` limits the cores.
 pub fn native_host() -> Host {
     Host::new(Native)
+}
+
+static STDOUT_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Whether a job has written its own data to standard output.
+pub(crate) fn stdout_is_taken() -> bool {
+    STDOUT_TAKEN.load(Ordering::Relaxed)
 }
 
 struct Native;
@@ -33,7 +41,10 @@ impl Platform for Native {
     fn create(&self, path: &str) -> Result<Box<dyn Output>> {
         let create = || -> io::Result<Box<dyn Output>> {
             Ok(match fs::metadata(path) {
-                _ if path == "-" => Box::new(Direct(io::stdout())),
+                _ if path == "-" => {
+                    STDOUT_TAKEN.store(true, Ordering::Relaxed);
+                    Box::new(Direct(io::stdout()))
+                }
                 // A pipe or device must be written to, never replaced.
                 Ok(existing) if !existing.is_file() => Box::new(Direct(File::create(path)?)),
                 // Replace what a link points to, and keep the link.
@@ -65,11 +76,20 @@ struct Direct<W>(W);
 
 impl<W: Write> Write for Direct<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        self.0.write(bytes).map_err(name_closed_pipe)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.0.flush().map_err(name_closed_pipe)
+    }
+}
+
+fn name_closed_pipe(error: io::Error) -> io::Error {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => {
+            io::Error::other(Error::new(Code::OutputClosed, error.to_string()))
+        }
+        _ => error,
     }
 }
 

@@ -1,8 +1,25 @@
-//! The command line.
+//! The command line, made from the core's table of operations.
+
+mod commands;
+mod flags;
+mod fleet_flags;
+mod output;
+mod request_file;
+mod words;
 
 use std::ffi::OsString;
+use std::time::{Duration, Instant};
 
-use memtwin_core::Result;
+use clap::ArgMatches;
+use indicatif::{ProgressBar, ProgressStyle};
+use memtwin_core::operations::{Operation, Outcome};
+use memtwin_core::report::count;
+use memtwin_core::{Code, Host, Result};
+use serde_json::Value;
+
+use crate::render::printable;
+use crate::{PacedRun, native_host};
+use flags::Flags;
 
 /// A command that needs the network, and so is not in the core's table of operations.
 pub(crate) struct NativeCommand {
@@ -12,17 +29,81 @@ pub(crate) struct NativeCommand {
     pub(crate) run: fn(Vec<OsString>) -> Result<u8>,
 }
 
+fn native_commands() -> impl Iterator<Item = &'static NativeCommand> {
+    crate::serve::COMMANDS.iter().chain(crate::capture::COMMANDS)
+}
+
 /// Runs the command line on `arguments`, which exclude the program's name, and returns its status.
 pub fn main(arguments: Vec<OsString>) -> u8 {
-    let commands = || crate::serve::COMMANDS.iter().chain(crate::capture::COMMANDS);
-    let Some(command) =
-        commands().find(|command| arguments.first().is_some_and(|word| word == command.name))
-    else {
-        commands().for_each(|command| eprintln!("{}: {}", command.name, command.summary));
-        return 2;
-    };
-    (command.run)(arguments[1..].to_vec()).unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+    dispatch(arguments).unwrap_or_else(|error| {
+        if error.code() == Code::OutputClosed {
+            return 0;
+        }
+        let red = anstyle::AnsiColor::Red.on_default().bold();
+        anstream::eprintln!("{red}error:{red:#} {}", printable(&error.to_string()));
         2
     })
+}
+
+fn dispatch(arguments: Vec<OsString>) -> Result<u8> {
+    if let Some(command) =
+        native_commands().find(|command| arguments.first().is_some_and(|word| word == command.name))
+    {
+        return (command.run)(arguments[1..].to_vec());
+    }
+    // Only the commands that might be meant get their flags, which keeps the start quick.
+    let mentioned = |operation: &Operation| {
+        arguments
+            .iter()
+            .take(2)
+            .any(|word| operation.name.starts_with(&*word.to_string_lossy().replace('-', "_")))
+    };
+    let matches = match commands::tree(mentioned).try_get_matches_from(&arguments) {
+        Ok(matches) => matches,
+        Err(usage) => return Ok(usage.print().map_or(2, |()| usage.exit_code() as u8)),
+    };
+    let host = native_host();
+    match commands::chosen(&matches) {
+        commands::Chosen::Operation(operation, matches) => run_operation(operation, matches, &host),
+        commands::Chosen::Completions(shell) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut commands::tree(|_| true), "memtwin", &mut script);
+            output::write(&host, "-", &script).map(|()| 0)
+        }
+    }
+}
+
+fn run_operation(operation: &'static Operation, matches: &ArgMatches, host: &Host) -> Result<u8> {
+    let (request, file) = Flags::of(operation).request(matches, host)?;
+    let outcome = run_with_progress(operation, request, host).map_err(|error| match &file {
+        Some(file) => file.locate(error, matches),
+        None => error,
+    })?;
+    match output::show(&outcome, matches, host) {
+        Err(error) if error.code() != Code::OutputClosed => Err(error),
+        _ => Ok(outcome.view.failed.into()),
+    }
+}
+
+fn run_with_progress(operation: &Operation, request: Value, host: &Host) -> Result<Outcome> {
+    let mut run = PacedRun::new(operation.start(request, host)?);
+    let started = Instant::now();
+    // indicatif draws only on a terminal, and clears the line when dropped.
+    let bar = ProgressBar::new(1000).with_finish(indicatif::ProgressFinish::AndClear);
+    loop {
+        let progress = run.step()?;
+        if progress.finished {
+            return run.finish();
+        }
+        if started.elapsed() > Duration::from_millis(300) {
+            let template = if progress.fraction.is_some() {
+                "{bar:30} {percent}%  {msg}, {eta} left"
+            } else {
+                "{spinner} {msg}"
+            };
+            bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+            bar.set_message(format!("{} {}", count(progress.done), progress.unit));
+            bar.set_position((progress.fraction.unwrap_or(0.0) * 1000.0) as u64);
+        }
+    }
 }

@@ -1,0 +1,175 @@
+//! A report as text.
+
+use std::borrow::Cow;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{
+    CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle, LineStyle, TableStyle,
+};
+use memtwin_core::report::{Block, LineChart, Table, Unit, View, plural};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const PROSE_WIDTH: usize = 100;
+
+/// The report as text with no colour, and with each table row on one line.
+pub fn plain_text(view: &View) -> String {
+    anstream::adapter::strip_str(&styled_text(view, None)).to_string()
+}
+
+/// The report with ANSI styles, fitted to `width` columns if that is given.
+pub(crate) fn styled_text(view: &View, width: Option<u16>) -> String {
+    if let ([Block::Code(listing)], "") = (view.blocks.as_slice(), view.headline.as_str())
+        && listing.title.is_empty()
+    {
+        return printable_lines(&listing.text, "");
+    }
+    let prose_width = width.map_or(PROSE_WIDTH, usize::from).min(PROSE_WIDTH);
+    let wrap = |first: &str, text: &str| {
+        let indent = " ".repeat(textwrap::core::display_width(first));
+        let options =
+            textwrap::Options::new(prose_width).initial_indent(first).subsequent_indent(&indent);
+        let options =
+            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::fill(&printable(text), options) + "\n"
+    };
+    let heading = |title: &str| match title {
+        "" => String::new(),
+        _ => format!("{BOLD}{}{BOLD:#}\n", printable(title)),
+    };
+
+    let label_width =
+        view.summary.iter().map(|figure| figure.label.chars().count()).max().unwrap_or(0);
+    let figures = view.summary.iter().map(|figure| {
+        wrap(&format!("  {:label_width$}  ", printable(&figure.label)), &figure.value)
+    });
+    let warnings = view
+        .warnings
+        .iter()
+        .map(|warning| wrap(&format!("{WARNING}warning:{WARNING:#} "), warning));
+    let mut parts = vec![
+        format!("{BOLD}{}{BOLD:#}\n", wrap("", &view.headline).trim_end()),
+        figures.collect(),
+        warnings.collect(),
+    ];
+    parts.extend(view.blocks.iter().map(|block| match block {
+        Block::Table(table) => heading(&table.title) + &table_text(table, width),
+        Block::Lines(chart) if chart.series.iter().any(|series| series.points.len() > 3) => {
+            heading(&chart.title) + &sparklines(chart, prose_width)
+        }
+        Block::Steps(list) => {
+            let steps = list
+                .steps
+                .iter()
+                .zip(1..)
+                .map(|(step, number)| wrap(&format!("{number:3}. "), step));
+            heading(&list.title) + &steps.collect::<String>()
+        }
+        Block::Code(listing) => heading(&listing.title) + &printable_lines(&listing.text, "  "),
+        // A table beside each of these holds the same figures.
+        Block::Lines(_) | Block::Bars(_) | Block::Ring(_) => String::new(),
+    }));
+    if !view.assumptions.is_empty() {
+        let assumptions: String = view.assumptions.iter().map(|text| wrap("  - ", text)).collect();
+        parts.push(format!("{DIM}Assumed\n{}{DIM:#}\n", assumptions.trim_end()));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+/// `text` with its control characters spelled out, so that a key cannot drive the terminal.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_control = |c: char| c.is_control() || reorders(c);
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_control(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+fn printable_lines(text: &str, indent: &str) -> String {
+    text.lines().map(|line| format!("{indent}{}\n", printable(line))).collect()
+}
+
+fn table_text(table: &Table, width: Option<u16>) -> String {
+    let shown = table.terminal_rows.map_or(usize::MAX, |rows| rows as usize).min(table.rows.len());
+    let mut text = comfy_table::Table::new();
+    let blank = ContentLineStyle::none();
+    text.load_style(
+        TableStyle::new()
+            .header_lines(blank)
+            .content_lines(blank)
+            .header_separator(LineStyle::none().fill('─')),
+    );
+    text.set_header(table.columns.iter().map(|column| printable(&column.label)));
+    for row in &table.rows[..shown] {
+        let cells = table.columns.iter().zip(row);
+        text.add_row(
+            cells.map(|(column, cell)| printable(&column.unit.format_cell(cell)).into_owned()),
+        );
+    }
+    let contents = text.column_max_content_widths();
+    let needed: usize = contents.iter().map(|&content| usize::from(content) + 2).sum();
+    let narrow = width.filter(|&width| needed > width.into());
+    for (index, (column, own)) in text.column_iter_mut().zip(&table.columns).enumerate() {
+        column.set_padding((2, 0));
+        if own.unit != Unit::Text {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+        // A label may wrap between words, but a figure or a short name stays whole.
+        if narrow.is_some() {
+            let cells = table.rows[..shown]
+                .iter()
+                .map(|row| own.unit.format_cell(&row[index]).chars().count());
+            let longest_word = own.label.split(' ').map(str::len).max();
+            let least = cells.chain(longest_word).max().unwrap_or(0).min(22) as u16 + 2;
+            column
+                .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(least)));
+        }
+    }
+    if let Some(width) = narrow {
+        text.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+    }
+    let text = text.trim_fmt().replacen("\n──", "\n  ", 1) + "\n";
+    match table.rows.len() - shown {
+        0 => text,
+        more => format!(
+            "{text}  {DIM}and {}; --json and --html have them all{DIM:#}\n",
+            plural(more as u64, "more row")
+        ),
+    }
+}
+
+fn sparklines(chart: &LineChart, width: usize) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let range = |points: &mut dyn Iterator<Item = f64>| {
+        points.fold((f64::MAX, f64::MIN), |(low, high), y| (low.min(y), high.max(y)))
+    };
+    let (low, high) =
+        range(&mut chart.series.iter().flat_map(|series| &series.points).map(|point| point[1]));
+    let name_width =
+        chart.series.iter().map(|series| series.name.chars().count()).max().unwrap_or(0);
+    let columns = width.saturating_sub(name_width + 30).clamp(10, 60);
+    let lines =
+        chart.series.iter().filter(|series| !series.points.is_empty()).take(8).map(|series| {
+            let values: Vec<f64> = series.points.iter().map(|point| point[1]).collect();
+            let mean = values.iter().sum::<f64>() / values.len() as f64;
+            // Of the values that share a column, the one furthest from the mean, so that no spike is lost.
+            let bars = values.chunks(values.len().div_ceil(columns)).map(|values| {
+                let extreme =
+                    values.iter().max_by(|a, b| (*a - mean).abs().total_cmp(&(*b - mean).abs()));
+                BARS[((extreme.unwrap_or(&low) - low) / (high - low) * 7.0).round() as usize]
+            });
+            let (least, most) = range(&mut values.iter().copied());
+            let (least, most) = (chart.y.unit.format(least), chart.y.unit.format(most));
+            format!(
+                "  {:name_width$}  {}  {least} to {most}\n",
+                printable(&series.name),
+                bars.collect::<String>()
+            )
+        });
+    lines.collect()
+}
