@@ -4,6 +4,7 @@ use super::engine::{Chunk, Engine, Payload, Reservation, Shortage, Slot};
 use super::rules::{self, BOOT_TIME, Entry, MAX_KEY_LEN, Mode, NEVER, Write};
 use super::{ClassFigures, MemoryFigures, Removal, RemovalCause, SlabLayout, StoreSettings};
 use crate::Result;
+use crate::units::Size;
 
 /// Packed, so that the whole chunk record takes 32 bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -200,6 +201,20 @@ impl ShadowCache {
     /// The totals over all classes.
     pub fn figures(&self) -> MemoryFigures {
         self.engine.figures()
+    }
+
+    /// Whether a class has ever been refused a page.
+    pub fn has_filled(&self) -> bool {
+        self.engine.filled
+    }
+
+    /// A copy with another `-m`. If this one has taken no more pages than that, the copy is just
+    /// as it would be had it started so.
+    #[must_use]
+    pub fn with_memory(&self, memory: Size) -> Self {
+        let mut copy = self.clone();
+        copy.engine.settings.memory = memory;
+        copy
     }
 
     /// Its slab classes and item sizes.

@@ -10,7 +10,7 @@ const VACANT: u8 = 0;
 
 /// Asks the processor to start loading `value`.
 #[inline(always)]
-pub(super) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that can be observed.
     unsafe {

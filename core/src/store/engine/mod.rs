@@ -20,6 +20,7 @@ pub(crate) use chunk::{Chunk, Slot};
 use class::Class;
 use foldhash::fast::FixedState;
 use index::HashIndex;
+pub(crate) use index::prefetch;
 
 use super::rules::{self, BOOT_TIME, NEVER};
 use super::{MoverCounters, SlabLayout, StoreSettings};
@@ -91,7 +92,7 @@ pub(crate) struct Engine<P> {
     splits: HashMap<Slot, Split, FixedState>,
     pages: u64,
     pooled_pages: u64,
-    filled: bool,
+    pub(crate) filled: bool,
     total_items: u64,
     next_crawl: u32,
     automove_samples: u64,
