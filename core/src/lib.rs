@@ -13,6 +13,7 @@ pub mod keys;
 pub mod operations;
 pub mod placement;
 pub mod protocol;
+pub mod replay;
 pub mod report;
 pub mod request;
 pub mod store;

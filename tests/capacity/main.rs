@@ -1,1 +1,3 @@
-//! Tests of capacity.
+//! Traces, workloads, replays, curves and sizes, against recorded results and real servers.
+
+mod reference;
