@@ -1,3 +1,4 @@
 //! Key placement, against answers recorded from the real clients.
 
+mod analyses;
 mod vectors;

@@ -128,7 +128,7 @@ impl FromStr for Server {
         let entry = entry.trim();
         let shown: String = entry.chars().take(80).collect();
         let refuse = |problem: &str| Error::value(format!("{shown:?} {problem}"));
-        if is_ipv6(entry) {
+        if is_ipv6(entry) || entry.starts_with("::") {
             return Err(refuse("needs brackets around the IPv6 address, as in [::1]:11211"));
         }
         let host_end = match entry.strip_prefix('[') {
