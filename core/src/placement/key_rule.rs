@@ -23,6 +23,8 @@ pub(super) enum Edit {
     None,
     /// Cuts to 250 bytes and turns spaces and control bytes into `_`.
     Underscores,
+    /// The same, and then hashes `<key>-0`, as a failover's first try does.
+    SessionId,
     /// Replaces all but this many characters of a long key by its MD5.
     Shorten(usize),
     /// Hashes only this many bytes.
@@ -82,7 +84,7 @@ impl KeyRule {
                 Edit::NodeMemcached | Edit::Pymemcache { bytes: false } => {
                     key.is_ascii() && legal()
                 }
-                Edit::Pymemcache { bytes: true } => false,
+                Edit::SessionId | Edit::Pymemcache { bytes: true } => false,
             }
     }
 
@@ -96,7 +98,7 @@ impl KeyRule {
         let mut kept = 0..whole.len();
         match self.edit {
             Edit::None => {}
-            Edit::Underscores => {
+            Edit::Underscores | Edit::SessionId => {
                 kept.end = kept.end.min(MAX_KEY_LEN);
                 out[start..]
                     .iter_mut()
@@ -143,7 +145,13 @@ impl KeyRule {
         }
         out.truncate(start + kept.end);
         out.drain(start..start + kept.start);
+        out.extend_from_slice(self.suffix());
         Fate::Hashed
+    }
+
+    /// What is hashed after the key, but not sent.
+    pub(super) fn suffix(&self) -> &'static [u8] {
+        if self.edit == Edit::SessionId { b"-0" } else { b"" }
     }
 
     /// The key that goes on the wire, unless the client refuses it.
@@ -152,7 +160,9 @@ impl KeyRule {
         let whole = [&self.unhashed_prefix, &self.prefix, key].concat();
         match (self.apply(key, &mut hashed), self.edit) {
             (Fate::Refused, _) => None,
-            (_, Edit::Underscores | Edit::Shorten(_)) => Some(hashed),
+            (_, Edit::Underscores | Edit::SessionId | Edit::Shorten(_)) => {
+                Some(hashed[..hashed.len() - self.suffix().len()].into())
+            }
             (_, Edit::NodeMemcached) if is_long_in_utf16(&whole) => {
                 Some(format!("{:032x}", md5::digest(&whole)).into())
             }

@@ -254,6 +254,7 @@ impl Scheme {
 
     fn after_failure(&self, mut hash: u32, key: &[u8], servers: &[Server]) -> Option<usize> {
         let function = self.selector.hash()?;
+        let key = key.strip_suffix(self.key.suffix()).unwrap_or(key);
         let mut attempts = match self.retry {
             Retry::Never => return None,
             Retry::Summed { first, tries } => first..first + tries,

@@ -26,6 +26,11 @@ pub(super) const PHP_MEMCACHE: Client = Client {
         ),
         hash_option(&["crc32", "fnv"]),
         failover_option(true),
+        OptionSpec::new(
+            "sessions",
+            Flag(false),
+            "The keys are session ids, which php-memcache's session handler places in its own way.",
+        ),
     ],
     build: |options, servers| {
         let name = if options.text("hash") == "fnv" { "fnv1a-32" } else { "crc32" };
@@ -40,7 +45,8 @@ pub(super) const PHP_MEMCACHE: Client = Client {
             let owners = (0..BUCKETS).map(|bucket| (ring.owner(bucket * (u32::MAX / BUCKETS)), 1));
             Selector::Slots(hash, Buckets::new(owners))
         };
-        let scheme = Scheme::new(selector, true).keys(KeyRule::edit(Edit::Underscores));
+        let edit = if options.flag("sessions") { Edit::SessionId } else { Edit::Underscores };
+        let scheme = Scheme::new(selector, true).keys(KeyRule::edit(edit));
         Ok(scheme.retry_if(options.flag("failover"), Retry::Suffixed { tries: 20 }))
     },
 };

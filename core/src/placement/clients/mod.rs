@@ -158,7 +158,7 @@ impl Client {
         let mut variants = vec![base.clone()];
         for spec in self.options {
             let matters = match (spec.name, spec.kind) {
-                (_, OptionKind::Text) => false,
+                (_, OptionKind::Text) | ("sessions", _) => false,
                 ("failover" | "auto_eject", _) => servers.iter().any(|server| server.down),
                 ("servers_first", _) => servers.iter().any(|server| server.weight > 1),
                 ("hash_with_prefix", _) => !base.text("prefix").is_empty(),
