@@ -20,6 +20,7 @@ pub mod store;
 pub mod sync;
 pub mod traffic;
 pub mod units;
+pub mod values;
 
 pub use error::{Code, Error, Result};
 pub use host::Host;

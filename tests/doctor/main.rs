@@ -1,1 +1,5 @@
-//! Tests of doctor.
+//! Tests of import, doctor, identify, decode and schema.
+
+mod decode;
+mod import;
+mod real_php;

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::import::{self, ImportNote, Imported};
+use super::import::{Config, ImportNote, Pool};
 use super::{CLIENTS, Client, Fleet, OptionKind, OptionSpec, ServerList};
 use crate::request::{Source, parse, via_json};
 use crate::{Error, Host, Result};
@@ -24,19 +24,17 @@ impl Fleet {
         let file: Option<String> = take(&mut fields, "file")?;
         let pool: Option<String> = take(&mut fields, "pool")?;
         let given_client: Option<String> = take(&mut fields, "client")?;
-        let mut found = match (
-            take::<ServerList>(&mut fields, "servers")?,
-            take::<String>(&mut fields, "config")?,
-        ) {
-            (Some(servers), None) if pool.is_none() => {
-                Imported { servers: servers.0, ..Imported::default() }
-            }
-            (None, Some(text)) => import::read(&text, file.as_deref(), pool.as_deref()).map_err(
-                |error| match &file {
-                    Some(file) => error.in_file(file),
-                    None => error.in_field("config"),
-                },
-            )?,
+        let config: Option<String> = take(&mut fields, "config")?;
+        let in_source = |error: Error| match &file {
+            Some(file) => error.in_file(file),
+            None if config.is_some() && error.field().is_none() => error.in_field("config"),
+            None => error,
+        };
+        let mut found = match (take::<ServerList>(&mut fields, "servers")?, &config) {
+            (Some(servers), None) if pool.is_none() => Pool::of(servers.0),
+            (None, Some(text)) => Config::parse(text)
+                .and_then(|config| config.into_pool(pool.as_deref()))
+                .map_err(in_source)?,
             (None, None) => {
                 return Err(Error::request("this is required, or a file that lists them")
                     .in_field("servers"));
@@ -48,27 +46,8 @@ impl Fleet {
         };
         found.notes.extend(take::<Vec<ImportNote>>(&mut fields, "notes")?.unwrap_or_default());
 
-        let client = match (&given_client, found.client) {
-            (Some(name), _) => Client::named(name).map_err(|error| error.in_field("client"))?,
-            (None, Some(client)) => client,
-            (None, None) => {
-                let reason = "name the client library, since each places keys in its own way; `clients` lists them";
-                return Err(Error::request(reason).in_field("client"));
-            }
-        };
-        // Another client's options mean nothing to this one, but a framework's prefix still does.
-        let same_client =
-            found.client.is_none_or(|found| found.options.as_ptr() == client.options.as_ptr());
-        let from_file =
-            found.options.iter().filter(|(name, _)| same_client || *name == "key_prefix");
-        let options = client
-            .options_from(from_file.chain(&fields).map(|(name, value)| (name.as_str(), value)))?;
-        let mut fleet = Self::new(found.servers, client, options).map_err(|error| match &file {
-            Some(file) => error.in_file(file),
-            None => error,
-        })?;
-        fleet.notes = found.notes;
-        Ok(fleet)
+        let client = given_client.map(|name| Client::named(&name)).transpose();
+        found.fleet(client.map_err(|error| error.in_field("client"))?, &fields).map_err(in_source)
     }
 }
 
