@@ -3,11 +3,7 @@
 //! A caller looks the key up, drops an [expired](Entry::is_expired) entry, and passes what is left.
 //! Times are whole seconds on the server's clock, which starts at [`BOOT_TIME`].
 
-/// The longest key, in bytes.
-pub const MAX_KEY_LEN: usize = 250;
-
-/// The longest TTL that counts from now: 30 days. A larger one is a Unix time.
-pub const MAX_RELATIVE_TTL: i32 = 30 * 24 * 60 * 60;
+pub use crate::protocol::{Direction, MAX_KEY_LEN, MAX_RELATIVE_TTL, Mode};
 
 /// The clock of a server that has just started. Earlier times stand for "already expired".
 pub const BOOT_TIME: u32 = 2;
@@ -21,11 +17,17 @@ pub const PAST: u32 = 1;
 /// When an entry given `ttl` at `now` expires, on a server whose clock read 0 at Unix time `epoch`.
 #[inline]
 pub fn deadline(ttl: i32, now: u32, epoch: u64) -> u32 {
+    wide_deadline(ttl.into(), now, epoch)
+}
+
+/// A [`deadline`] for the binary protocol, whose unsigned dates go on past 2038.
+#[inline]
+pub fn wide_deadline(ttl: i64, now: u32, epoch: u64) -> u32 {
     match ttl {
         0 => NEVER,
         ..0 => PAST,
-        1..=MAX_RELATIVE_TTL => now.saturating_add(ttl as u32),
-        date => ((date as u64).saturating_sub(epoch) as u32).max(PAST),
+        _ if ttl <= MAX_RELATIVE_TTL.into() => now.saturating_add(ttl as u32),
+        date => (date as u64).saturating_sub(epoch).clamp(PAST.into(), u32::MAX.into()) as u32,
     }
 }
 
@@ -111,23 +113,6 @@ pub fn lease_get(old: Option<Entry>, new_cas: u64, expires: u32) -> (Entry, Leas
     (entry, lease)
 }
 
-/// The kinds of write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Mode {
-    /// Always stores.
-    Set,
-    /// Stores if the key is absent.
-    Add,
-    /// Stores if the key is present.
-    Replace,
-    /// Adds bytes after a present value.
-    Append,
-    /// Adds bytes before a present value.
-    Prepend,
-    /// Stores if the token still matches: `cas`, or `ms C`.
-    Cas,
-}
-
 impl Mode {
     /// Whether a text or binary write that is too large, or finds no memory, deletes the old value.
     /// `ms` does so in every mode.
@@ -194,15 +179,6 @@ pub fn write(old: Option<Entry>, write: Write, new_cas: u64) -> Result<Entry, Re
 pub fn delete(old: Option<Entry>, cas: Option<u64>) -> Result<Entry, Refusal> {
     let old = old.ok_or(Refusal::NotFound)?;
     if cas.is_some_and(|cas| cas != old.cas) { Err(Refusal::Exists) } else { Ok(old) }
-}
-
-/// Which way a counter moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Direction {
-    /// `incr`, which wraps at 2^64.
-    Up,
-    /// `decr`, which stops at 0.
-    Down,
 }
 
 /// A counter after `incr` or `decr`.

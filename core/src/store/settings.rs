@@ -114,8 +114,8 @@ pub struct StoreSettings {
     pub slab_automove_ratio: f64,
     /// The seconds of history that automove weighs: by default 30, or 10 from 1.6.34.
     pub slab_automove_window: Option<u32>,
-    /// Whether each class has hot, warm and cold queues (false for `-o no_lru_maintainer`).
-    pub lru_segmented: bool,
+    /// Whether there are hot, warm and cold queues and background work (false for `-o no_lru_maintainer`).
+    pub lru_maintainer: bool,
     /// Whether expired items are sought out in the background (false for `-o no_lru_crawler`).
     pub lru_crawler: bool,
     /// The percentage of a class's bytes that may be hot.
@@ -144,7 +144,7 @@ impl Default for StoreSettings {
             slab_automove: true,
             slab_automove_ratio: 0.8,
             slab_automove_window: None,
-            lru_segmented: true,
+            lru_maintainer: true,
             lru_crawler: true,
             hot_lru_pct: 20,
             warm_lru_pct: 40,

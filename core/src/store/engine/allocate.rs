@@ -40,8 +40,6 @@ impl<P: Payload> Engine<P> {
         }
         let size = size as u32;
         let class = self.layout.index_of(size);
-        // The real maintainer runs between requests, and only a write can tell when it did.
-        self.maintain(class);
         let slot = if size <= self.layout.largest_chunk() {
             self.take_chunk(class).inspect(|&slot| self.arena[slot].hold_item(size, key_len))
         } else {
@@ -109,6 +107,7 @@ impl<P: Payload> Engine<P> {
 
     #[inline]
     fn take_chunk(&mut self, class: usize) -> Option<Slot> {
+        self.prepare_for_write(class);
         for _ in 0..ATTEMPTS {
             while self.classes[class].free_chunks() == 0 && self.take_page(class) {}
             if self.classes[class].free_chunks() == 0 {

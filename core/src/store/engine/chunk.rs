@@ -158,11 +158,10 @@ impl<P> Arena<P> {
         self.block_classes[(slot / BLOCK) as usize].into()
     }
 
-    /// Every item, in the order of their slots.
-    pub(super) fn items(&self) -> impl Iterator<Item = (Slot, &Chunk<P>)> {
-        (0..)
-            .zip(self.segments.iter().flat_map(|chunks| chunks.iter()))
-            .filter(|(_, c)| c.is_item())
+    /// Every item from slot `first` on.
+    pub(super) fn items(&self, first: Slot) -> impl Iterator<Item = (Slot, &Chunk<P>)> {
+        let slots = first..self.block_classes.len() as Slot * BLOCK;
+        slots.map(|slot| (slot, &self[slot])).filter(|(_, chunk)| chunk.is_item())
     }
 
     /// Starts to load a chunk. [`NONE`] is harmless.

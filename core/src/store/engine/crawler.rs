@@ -62,6 +62,11 @@ impl<P: Payload> Engine<P> {
         }
     }
 
+    /// Frees the dead items of a class now, whatever its schedule.
+    pub(crate) fn crawl_class(&mut self, class: usize) {
+        self.crawl(class, [true; 3]);
+    }
+
     /// Goes through a class in the order of its memory, which is far quicker than following links.
     fn crawl(&mut self, class: usize, due: [bool; 3]) -> [Census; 3] {
         let mut censuses = [Census { mortal: 0, by_minute: [0; 60] }; 3];

@@ -11,6 +11,25 @@ impl<P: Payload> Engine<P> {
         self.index.len()
     }
 
+    /// Every item from slot `first` on, dead ones included.
+    pub(crate) fn slots(&self, first: Slot) -> impl Iterator<Item = Slot> {
+        self.arena.items(first).map(|(slot, _)| slot)
+    }
+
+    /// The cold items of a class, newest first.
+    pub(crate) fn cold_items(&self, class: usize) -> impl Iterator<Item = Slot> {
+        self.chain(self.classes[class].queues[COLD].head)
+    }
+
+    pub(crate) fn class_count(&self) -> usize {
+        self.classes.len()
+    }
+
+    /// The pages of a class, and how often it has evicted.
+    pub(crate) fn pages_and_evictions(&self, class: usize) -> (u64, u64) {
+        (self.classes[class].pages, self.classes[class].counters.evicted)
+    }
+
     /// Every item: those read repeatedly, then once, then never, and the most recent first in each.
     pub(crate) fn hottest_first(&self) -> Vec<Slot> {
         let queues = self.classes.iter().flat_map(|class| &class.queues[..FREE]);

@@ -10,6 +10,9 @@ const MOVES_PER_VISIT: u32 = 500;
 /// Without segments, an item moves to the head at most once in this many seconds.
 const FLAT_BUMP_INTERVAL: u32 = 60;
 
+/// Without a maintainer, each write frees up to this many dead items.
+const FLAT_RECLAIMS: u32 = 5;
+
 impl<P: Payload> Engine<P> {
     /// Notes a read. The first only leaves a mark; a later one earns a place in the warm queue.
     #[inline(always)]
@@ -18,7 +21,7 @@ impl<P: Payload> Engine<P> {
         if item.has(ACTIVE) {
             return;
         }
-        if !self.settings.lru_segmented {
+        if !self.segmented {
             item.mark(FETCHED);
             self.refresh(slot);
         } else if !item.has(FETCHED) {
@@ -37,7 +40,7 @@ impl<P: Payload> Engine<P> {
     /// Notes a use that is not a read: a refused `add`, or a counter changed in place.
     pub(crate) fn refresh(&mut self, slot: Slot) {
         let item = &mut self.arena[slot];
-        if self.settings.lru_segmented {
+        if self.segmented {
             item.time = self.now;
         } else if self.now - item.time > FLAT_BUMP_INTERVAL {
             item.time = self.now;
@@ -45,9 +48,28 @@ impl<P: Payload> Engine<P> {
         }
     }
 
+    /// Lets the maintainer work on a class until nothing moves.
+    pub(crate) fn settle(&mut self, class: usize) {
+        while self.settings.lru_maintainer
+            && self.classes[class].items() > 0
+            && self.maintain(class)
+        {}
+    }
+
+    /// The work that is due in a class before a write takes a chunk of it.
+    #[inline(always)]
+    pub(super) fn prepare_for_write(&mut self, class: usize) {
+        if self.settings.lru_maintainer {
+            // The real maintainer runs between requests, and only a write can tell when it did.
+            self.maintain(class);
+        } else {
+            (0..FLAT_RECLAIMS).all(|_| self.reclaim_tail(class, COLD));
+        }
+    }
+
     /// One visit of the maintainer to a class. Returns whether it left work undone.
     #[inline]
-    pub(super) fn maintain(&mut self, class: usize) -> bool {
+    fn maintain(&mut self, class: usize) -> bool {
         let bytes = self.classes[class].bytes();
         let cold_age = f64::from(self.classes[class].age(COLD, &self.arena, self.now));
         let settings = &self.settings;

@@ -24,6 +24,7 @@ pub(crate) use index::prefetch;
 
 use super::rules::{self, BOOT_TIME, NEVER};
 use super::{MoverCounters, SlabLayout, StoreSettings};
+use crate::units::Size;
 use crate::{Error, Result};
 
 /// The idle seconds that are simulated one by one. Later ones pass in growing strides.
@@ -84,6 +85,8 @@ pub(crate) struct Engine<P> {
     pub(crate) flush: Flush,
     /// Filled only once a caller has put a list here.
     pub(crate) removals: Option<Vec<Removal>>,
+    /// False when every item goes straight to the cold queue.
+    pub(crate) segmented: bool,
     scale: f64,
     now: u32,
     arena: Arena<P>,
@@ -112,6 +115,7 @@ impl<P: Payload> Engine<P> {
             layout,
             flush: Flush::default(),
             removals: None,
+            segmented: settings.lru_maintainer,
             scale,
             now: BOOT_TIME,
             arena: Arena::default(),
@@ -134,14 +138,15 @@ impl<P: Payload> Engine<P> {
 
     /// Moves the clock forward to `time`, with the background work of the seconds between.
     pub(crate) fn advance_to(&mut self, time: u32) {
+        if !self.settings.lru_maintainer {
+            self.now = self.now.max(time);
+        }
         let start = self.now;
         let in_full = IDLE_SECONDS_IN_FULL.max(2 * self.settings.automove_window());
         while self.now < time {
             let idle = self.now - start;
             self.now += if idle < in_full { 1 } else { (idle / 16).min(time - self.now) };
-            for class in 0..self.classes.len() {
-                while self.classes[class].items() > 0 && self.maintain(class) {}
-            }
+            (0..self.classes.len()).for_each(|class| self.settle(class));
             if self.settings.lru_crawler {
                 self.crawl_due_queues();
             }
@@ -235,13 +240,13 @@ impl<P: Payload> Engine<P> {
         self.index.insert(payload.hash(), slot);
         let item = &mut self.arena[slot];
         (item.payload, item.time, item.expires) = (payload, self.now, expires);
-        let queue = if self.settings.lru_segmented { HOT } else { COLD };
+        let queue = if self.segmented { HOT } else { COLD };
         let class = &mut self.classes[class];
         class.queues[queue].push(&mut self.arena, slot, queue, size);
         class.mortal |= expires != NEVER;
         self.total_items += 1;
         if self.index.is_crowded() {
-            self.index.rebuild(self.arena.items().map(|(slot, item)| (item.payload.hash(), slot)));
+            self.index.rebuild(self.arena.items(0).map(|(slot, item)| (item.payload.hash(), slot)));
         }
         slot
     }
@@ -256,6 +261,20 @@ impl<P: Payload> Engine<P> {
         self.classes[class].queues[queue].remove(&mut self.arena, slot, size);
         self.release(Reservation { slot, class, size });
         payload
+    }
+
+    /// Sets every counter to 0, as `stats reset` does.
+    pub(crate) fn reset_counters(&mut self) {
+        (self.total_items, self.mover) = Default::default();
+        self.classes.iter_mut().for_each(|class| class.counters = Default::default());
+    }
+
+    /// Changes `-m`. Pages above it are freed once they reach the pool.
+    pub(crate) fn set_memory(&mut self, memory: Size) {
+        self.settings.memory = memory;
+        let freed = self.pages.saturating_sub(self.page_limit()).min(self.pooled_pages);
+        self.pages -= freed;
+        self.pooled_pages -= freed;
     }
 
     /// Removes every item. The pages stay with their classes.

@@ -123,6 +123,13 @@ impl<P: Payload> Engine<P> {
         (is_younger && young.history.evicting).then_some((donor, receiver))
     }
 
+    /// Gives a class one of the pool's pages.
+    pub(crate) fn move_pooled_page(&mut self, receiver: usize) {
+        self.pooled_pages -= 1;
+        self.mover.slabs_moved += 1;
+        self.classes[receiver].add_page(self.scale);
+    }
+
     /// Gives the oldest of a class's two or more pages to another class, or else to the pool.
     pub(crate) fn move_page(&mut self, donor: usize, receiver: Option<usize>) {
         let class = &self.classes[donor];
