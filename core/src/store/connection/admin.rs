@@ -17,6 +17,9 @@ const CLASS_LIMIT: u32 = 64;
 /// The most that `stats cachedump` sends.
 const MAX_CACHEDUMP: usize = 2 << 20;
 
+/// What `watch` can ask for. The store keeps no log, and answers as a server started with `-W`.
+const LOGS: &[u8] = b"fetchers mutations evictions connevents sysevents rawcmds";
+
 /// An error line, or the line of a success.
 type Answer = Result<&'static str, &'static str>;
 
@@ -139,7 +142,9 @@ impl Exchange<'_> {
                 (by.and_then(|by| self.store.advance(by).ok()).map(|()| OK).ok_or(ERROR), false)
             }
             (b"shutdown", _) => (Err("ERROR: shutdown not enabled"), false),
-            (b"watch", _) => (Err("CLIENT_ERROR watch commands not allowed"), true),
+            (b"watch", logs) if logs.iter().all(|log| Words(LOGS).any(|known| known == *log)) => {
+                (Err("CLIENT_ERROR watch commands not allowed"), true)
+            }
             _ => (Err(ERROR), false),
         };
         if !(heeds_noreply && words.last().is_some_and(|word| word == b"noreply")) {
