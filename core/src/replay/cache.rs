@@ -64,6 +64,7 @@ pub struct CacheUsage {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost a load in every request")]
 pub(super) enum Model {
     Lru(Lru),
     Memcached(Box<ShadowCache>),
@@ -131,7 +132,8 @@ impl Cache {
         }
         match self.read(request) {
             Some(item) => Outcome::Hit(item.stamp),
-            None => Outcome::Miss(self.fills.then(|| self.write(Mode::Set, request, stamp))),
+            None if self.fills => Outcome::Miss(Some(self.write(Mode::Set, request, stamp))),
+            None => Outcome::Miss(None),
         }
     }
 

@@ -216,7 +216,7 @@ impl<S: Station> Feed<S> {
     pub(crate) fn finish(&mut self) -> Result<(Duration, u64)> {
         self.flush();
         self.warmed.ok_or_else(|| {
-            let (count, time) = (Warmup::Requests(self.requests.count()), self.duration());
+            let (count, time) = (Warmup::Requests(self.requests.count()), self.requests.duration());
             let reason =
                 format!("the warm-up leaves nothing to count: there are {count} in {time}");
             Error::value(reason).in_field("warmup")
@@ -248,16 +248,6 @@ impl<S: Station> Feed<S> {
     /// When the warm-up ended, if it has.
     pub(crate) fn warmed_at(&self) -> Option<Duration> {
         self.warmed.map(|(time, _)| time)
-    }
-
-    /// How long the traffic has lasted: up to where the next request would fall, since the last
-    /// one starts a gap as the others do.
-    pub(crate) fn duration(&self) -> Duration {
-        let (last, count) = (self.requests.now(), self.requests.count());
-        let gap = last / count.saturating_sub(1).max(1);
-        // Times in whole seconds stand for all of that second.
-        let in_seconds = last.is_multiple_of(Duration::SECOND) && self.requests.origin().has_times;
-        Duration(last + if in_seconds { gap.max(Duration::SECOND) } else { gap.max(1) })
     }
 
     /// The requests that reached no station since the start, and since the warm-up.

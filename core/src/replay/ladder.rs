@@ -6,7 +6,7 @@
 
 use super::cache::{Model, scaled};
 use super::lru::Stack;
-use super::{Cache, CacheModel, CachePlan, Capacity, OnMiss, Station, Tally, drive};
+use super::{Cache, CacheModel, CachePlan, CacheUsage, Capacity, OnMiss, Station, Tally, drive};
 use crate::host::Task;
 use crate::store::PAGE_SIZE;
 use crate::traffic::{Access, Note, Op};
@@ -95,10 +95,10 @@ impl Ladder {
         Rung { whole, counted: whole.since(&step.at_warmup), evicts }
     }
 
-    /// The items that the step at `index` holds; without a cache of its own, the most it may.
-    pub(crate) fn items(&self, index: usize) -> u64 {
+    /// What the step at `index` holds; without a cache of its own, the most that it may.
+    pub(crate) fn usage(&self, index: usize) -> CacheUsage {
         let top = self.unlimited.as_ref().map(|top| &top.cache);
-        self.steps[index].cache.as_ref().or(top).map_or(0, |cache| cache.usage().items)
+        self.steps[index].cache.as_ref().or(top).map(Cache::usage).unwrap_or_default()
     }
 
     /// The results without a limit, and the capacity that would have sufficed for them.

@@ -10,6 +10,8 @@ mod stream;
 mod trace;
 mod workload;
 
+use std::io::Read;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,6 +24,7 @@ pub use workload::{
     WorkloadSource,
 };
 
+use crate::host::{Attachment, Stream};
 use crate::request::{KeySource, OneOrMany, Source};
 use crate::units::{Duration, Rate, Size};
 use crate::{Error, Host, Result};
@@ -31,6 +34,9 @@ pub const DEFAULT_RATE: Rate = Rate(10_000.0);
 
 /// The value size of a trace without sizes, and of a workload that names none.
 pub const DEFAULT_VALUE_SIZE: Size = Size(300);
+
+/// The most bytes of a pipe or stream that are held in order to read them again.
+const MAX_HELD_BYTES: u64 = 1 << 30;
 
 /// The slowest and fastest request rates, per second.
 const RATES: std::ops::RangeInclusive<f64> = 0.001..=1e9;
@@ -95,6 +101,30 @@ impl Traffic {
     pub fn can_reopen(&self, host: &Host) -> bool {
         let file = self.workload.as_ref().and_then(WorkloadSource::file);
         self.trace.0.iter().chain(&file).all(|source| host.can_reopen(source))
+    }
+
+    /// The same traffic, with whatever can be read only once copied into memory.
+    pub fn rereadable(mut self, host: &Host) -> Result<Self> {
+        for (index, source) in self.trace.0.iter_mut().enumerate() {
+            if host.can_reopen(source) {
+                continue;
+            }
+            let Stream { name, reader, .. } = host.open(source)?;
+            let mut bytes = Vec::new();
+            let read = reader.take(MAX_HELD_BYTES + 1).read_to_end(&mut bytes);
+            read.map_err(|error| Error::from(error).in_file(&name))?;
+            if bytes.len() as u64 > MAX_HELD_BYTES {
+                let reason = "this is read several times, so beyond 1 GiB it must be a file";
+                return Err(Error::limit(reason).in_file(name));
+            }
+            let attached = if index == 0 { name } else { format!("{name} ({})", index + 1) };
+            host.attach(&attached, Attachment::Bytes(bytes.into()));
+            *source = Source::Attached { attached };
+        }
+        if let Some(workload) = self.workload.as_ref().filter(|_| !self.can_reopen(host)) {
+            self.workload = Some(WorkloadSource::Table(Box::new(workload.load(host)?)));
+        }
+        Ok(self)
     }
 
     /// Checks the fields and starts reading or generating.

@@ -4,8 +4,8 @@ use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use super::{Aspect, Batch, Burst, Origin, Slice};
 use crate::job::Progress;
-use crate::report::{Unit, plural};
-use crate::units::Duration;
+use crate::report::{count, plural};
+use crate::units::{Duration, Rate};
 use crate::{Code, Error, Host, Result};
 
 /// The requests that a producer puts in one batch: few enough to stay in the processor's cache.
@@ -176,6 +176,23 @@ impl Requests {
         self.now
     }
 
+    /// How long the traffic has lasted: up to where the next request would fall, since the last
+    /// one starts a gap as the others do.
+    pub fn duration(&self) -> Duration {
+        let gap = self.now / self.count.saturating_sub(1).max(1);
+        // Times in whole seconds stand for all of that second.
+        let in_seconds = self.origin.has_times && self.now.is_multiple_of(Duration::SECOND);
+        let is_recorded = in_seconds && !self.origin.is_synthetic();
+        Duration(
+            self.now + gap.max(if is_recorded || self.now == 0 { Duration::SECOND } else { 1 }),
+        )
+    }
+
+    /// The mean requests per second so far.
+    pub fn rate(&self) -> Rate {
+        Rate(self.count as f64 / self.duration().as_seconds())
+    }
+
     /// How many bad rows were skipped.
     pub fn skipped_rows(&self) -> u64 {
         self.status.remarks.skipped_rows
@@ -243,7 +260,7 @@ impl Requests {
         if self.is_finished() && self.origin.has_times && self.now == 0 && self.count > 100_000 {
             warnings.push(format!(
                 "All {} requests have the same time, so no clock ever ticked. Give `rate`.",
-                Unit::Count.format(self.count as f64)
+                count(self.count)
             ));
         }
         warnings

@@ -18,9 +18,13 @@ pub(super) fn about_counts(
     let mut warnings = Vec::new();
     if total.gets == 0 {
         warnings.push("The traffic has no reads, so there is no hit ratio.".into());
-    } else if on_miss == OnMiss::None && total.writes == 0 && estimate.misses == total.gets {
-        warnings
-            .push("Nothing is ever stored, as there are no writes; set `on_miss` to fill.".into());
+    } else if on_miss == OnMiss::None && estimate.misses > total.writes.saturating_mul(2) {
+        warnings.push(format!(
+            "{} are followed by only {}. If the application stores a value after a miss and the \
+             trace does not show it, set `on_miss` to fill.",
+            plural(estimate.misses, "missed read"),
+            plural(total.writes, "write")
+        ));
     }
     if total.unfilled * 1000 > total.gets {
         warnings.push(format!(

@@ -9,6 +9,14 @@ pub(super) fn is_text(data: &[u8]) -> bool {
     data.iter().take(4096).all(|&byte| byte >= b' ' || byte.is_ascii_whitespace())
 }
 
+impl TraceFormat {
+    /// Whether a file's name says that it is an oracle-general trace, as libCacheSim's do.
+    pub fn is_named_oracle_general(path: &str) -> bool {
+        let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
+        name.to_lowercase().replace(['-', '_'], "").contains("oraclegeneral")
+    }
+}
+
 pub(super) fn format(input: &mut Input) -> Result<TraceFormat> {
     let name = input.name.to_lowercase();
     let name = name.rsplit(['/', '\\']).next().unwrap_or_default();
@@ -16,7 +24,7 @@ pub(super) fn format(input: &mut Input) -> Result<TraceFormat> {
     let found = if is_text(input.data()) || input.data().starts_with(&[0xff, 0xfe]) {
         input.expect_text()?;
         of_text(input.data())
-    } else if name.replace(['-', '_'], "").contains("oraclegeneral") {
+    } else if TraceFormat::is_named_oracle_general(name) {
         Some(TraceFormat::OracleGeneral)
     } else {
         stem.unwrap_or(name).ends_with(".trace").then_some(TraceFormat::Cache2k)

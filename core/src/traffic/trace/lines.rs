@@ -84,8 +84,8 @@ impl TextFile {
         Ok(self.0.is_finished())
     }
 
-    /// How many lines have been passed on.
-    pub fn lines_read(&self) -> u64 {
-        self.0.line
+    /// What to call it in messages.
+    pub fn name(&self) -> &str {
+        &self.0.name
     }
 }

@@ -83,7 +83,7 @@ impl WorkloadSource {
         (name == "-" || name.contains(['.', '/', '\\'])).then(|| Source::Path(name.clone()))
     }
 
-    fn load(&self, host: &Host) -> Result<Workload> {
+    pub(super) fn load(&self, host: &Host) -> Result<Workload> {
         match (self, self.file()) {
             (_, Some(file)) => {
                 let read = parse_toml::<Self>(&host.read_text(&file)?);

@@ -21,7 +21,7 @@ use crate::replay::{
     Cache, CachePlan, CacheSettings, CauseTracker, Feed, MissCauses, Shard, Station, Tally, Warmup,
 };
 use crate::request::flattened;
-use crate::traffic::{Access, Reading, Traffic};
+use crate::traffic::{Access, Reading, Requests, Traffic};
 use crate::units::Duration;
 use crate::{Host, Result};
 
@@ -57,21 +57,10 @@ impl Request for ReplayRequest {
 
     fn start(self, host: &Host) -> Result<impl Job<Report = ReplayReport>> {
         let Self { fleet, traffic, cache, warmup, interval, shard } = self;
-        let timeline = Timeline::new(interval)?;
         let requests = traffic.open(host, Reading { keys: fleet.is_some(), endless: false })?;
         let plan = cache.plan(requests.origin())?;
-        let servers = fleet.as_ref().map_or(1, |fleet| fleet.servers().len());
-        let scope = (plan.sample, shard.unwrap_or(Shard::WHOLE), warmup.unwrap_or_default());
-        let feed = Feed::new(requests, fleet, scope, host, || {
-            let (tally, at_warmup) = Default::default();
-            Ok(Node {
-                cache: plan.new_cache()?,
-                causes: CauseTracker::new(servers),
-                tally,
-                at_warmup,
-            })
-        })?;
-        Ok(Replay { feed, plan, timeline, shard })
+        let replay = Replay::new(requests, fleet, plan, warmup.unwrap_or_default(), shard, host)?;
+        Ok(Replay { timeline: Timeline::new(interval)?, ..replay })
     }
 }
 
@@ -96,7 +85,7 @@ impl Station for Node {
     }
 }
 
-struct Replay {
+pub(super) struct Replay {
     feed: Feed<Node>,
     plan: CachePlan,
     timeline: Timeline,
@@ -104,6 +93,23 @@ struct Replay {
 }
 
 impl Replay {
+    pub(super) fn new(
+        requests: Requests,
+        fleet: Option<Fleet>,
+        plan: CachePlan,
+        warmup: Warmup,
+        shard: Option<Shard>,
+        host: &Host,
+    ) -> Result<Self> {
+        let servers = fleet.as_ref().map_or(1, |fleet| fleet.servers().len());
+        let share = (plan.sample, shard.unwrap_or(Shard::WHOLE), warmup);
+        let feed = Feed::new(requests, fleet, share, host, || {
+            let (causes, tally) = (CauseTracker::new(servers), Tally::default());
+            Ok(Node { cache: plan.new_cache()?, causes, tally, at_warmup: tally })
+        })?;
+        Ok(Self { feed, plan, timeline: Timeline::new(None)?, shard })
+    }
+
     /// Everything counted since the first request.
     fn total(&self) -> Tally {
         self.feed.stations.iter().fold(self.feed.undealt().0, |sum, node| sum.plus(&node.tally))
@@ -149,7 +155,7 @@ impl Job for Replay {
             sample: plan.sample.share(),
             requests: feed.requests.count(),
             skipped_rows: feed.requests.skipped_rows(),
-            duration: feed.duration().0,
+            duration: feed.requests.duration().0,
             warmed_at: warmed_at.0,
             warmup_requests,
             interval: interval.0,

@@ -211,6 +211,10 @@ fn classes(servers: &[ServerRecord]) -> Vec<ReplayClass> {
 }
 
 impl ReplayReport {
+    pub(in crate::analysis::capacity) fn causes(&self) -> MissCauses {
+        self.causes
+    }
+
     pub(super) fn new(record: Record, shard: Option<Shard>) -> Result<Self> {
         let raw = shard.map(
             |Shard { index, count }| json!({"index": index, "count": count, "record": record}),
