@@ -3,7 +3,7 @@
 mod commands;
 mod flags;
 mod fleet_flags;
-mod output;
+pub(crate) mod output;
 mod request_file;
 mod words;
 

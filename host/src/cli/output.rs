@@ -10,7 +10,7 @@ use memtwin_core::{Error, Host, Result};
 use crate::platform::stdout_is_taken;
 use crate::render::{html_page, styled_text};
 
-pub(super) fn arguments() -> [Arg; 2] {
+pub(crate) fn arguments() -> [Arg; 2] {
     [
         Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the report as JSON"),
         Arg::new("html")
@@ -21,7 +21,7 @@ pub(super) fn arguments() -> [Arg; 2] {
     .map(|argument| argument.help_heading("Output"))
 }
 
-pub(super) fn show(outcome: &Outcome, matches: &ArgMatches, host: &Host) -> Result<()> {
+pub(crate) fn show(outcome: &Outcome, matches: &ArgMatches, host: &Host) -> Result<()> {
     if let Some(path) = matches.get_one::<String>("html") {
         write(host, path, html_page(std::slice::from_ref(&outcome.view)).as_bytes())?;
     }
