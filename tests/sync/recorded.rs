@@ -3,7 +3,7 @@
 use memtwin_tests::{read_json, run};
 use serde_json::{Value, json};
 
-use crate::{design, list};
+use crate::{design, lifetime, list};
 
 /// The recordings outside the core tier that the model also covers.
 const COVERED_QUIRKS: [&str; 4] = [
@@ -34,4 +34,55 @@ fn replay_matches_every_step_of_every_core_schedule() {
         }
         assert_eq!(report["end"], schedule["end"], "{id}");
     }
+}
+
+#[test]
+fn every_sweep_has_the_recorded_counts_verdict_and_shortest_length() {
+    let observed = read_json("tests/sync/observed.json");
+    assert_eq!(list(&observed["sweeps"]).len(), 22);
+    for real in list(&observed["sweeps"]) {
+        let id = &real["id"];
+        let request = json!({
+            "design": design(&real["design"]), "initial": real["initial"], "programs": real["programs"],
+            "faults": {}, "fixes": false,
+        });
+        let report = run("sync_check", request);
+        for field in ["interleavings", "ends", "passes_through"] {
+            assert_eq!(report["sweep"][field], real[field], "{id}, {field}");
+        }
+        for kind in ["dirty", "stale", "ghost", "lost"] {
+            let expected = match (real["ends"].get(kind), real["passes_through"].get(kind)) {
+                (Some(_), _) => Some("permanent"),
+                (None, passes) => passes.map(|_| "passing"),
+            };
+            assert_eq!(lifetime(&report, kind), expected, "{id}, {kind}");
+        }
+        for anomaly in
+            list(&report["anomalies"]).iter().filter(|anomaly| anomaly["permanent"] == true)
+        {
+            let shortest = &real["shortest"][anomaly["kind"].as_str().unwrap()];
+            assert_eq!(list(&anomaly["steps"]).len(), list(shortest).len(), "{id}");
+        }
+    }
+}
+
+/// What `steps` do to one active, cached row of the member design.
+fn play(steps: Value) -> Value {
+    run("sync_replay", json!({"design": "member-trigger", "steps": steps}))["steps"].clone()
+}
+
+#[test]
+fn a_write_after_a_snapshot_went_out_of_date_fails() {
+    let steps = play(json!([
+        {"actor": "A", "op": "begin", "isolation": "repeatable read"},
+        {"actor": "A", "op": "select", "id": 1},
+        {"actor": "B", "op": "update", "id": 1, "set": {"num": 2}},
+        {"actor": "A", "op": "update", "id": 1, "set": {"num": 3}},
+        {"actor": "A", "op": "commit"},
+    ]));
+    assert_eq!(steps[3]["error"]["sqlstate"], "40001");
+    assert_eq!(
+        (&steps[4]["result"], &steps[4]["cache"]),
+        (&json!("rolled_back"), &json!({"1": "2:ann:x"}))
+    );
 }

@@ -8,11 +8,8 @@ use crate::report::{Block, Steps, Table, Unit};
 use crate::sync::replay::{SyncFrame, SyncLane};
 use crate::sync::script::{SyncRow, SyncState};
 
-pub(super) fn sentences(title: impl Into<String>, frames: &[SyncFrame]) -> Block {
-    Block::Steps(Steps {
-        title: title.into(),
-        steps: frames.iter().map(|frame| frame.words.clone()).collect(),
-    })
+pub(super) fn sentences(title: impl Into<String>, words: impl Iterator<Item = String>) -> Block {
+    Block::Steps(Steps { title: title.into(), steps: words.collect() })
 }
 
 /// The database's and the cache's lanes show what they hold whenever it changes.

@@ -123,7 +123,10 @@ impl Describe for SyncReplayReport {
             _ => format!("{after}, the cache agrees with the database."),
         };
         let mut view = View::new(format!("Replay of {}", self.design), headline);
-        view.add(lanes::sentences("What happens", &self.steps));
+        view.add(lanes::sentences(
+            "What happens",
+            self.steps.iter().map(|frame| frame.words.clone()),
+        ));
         view.add(Block::Table(lanes::diagram("Lanes", &self.initial, &self.steps)));
         view.notes(&self.warnings, &self.assumptions);
         view

@@ -109,3 +109,26 @@ impl SyncFault {
         }
     }
 }
+
+impl Design {
+    /// Another design's faults. One aimed at a program or a cache that is not here strikes any.
+    pub(crate) fn adopt(&self, faults: &Faults) -> Faults {
+        let mut faults = faults.clone();
+        for fault in faults.values_mut() {
+            let runs = |name: &str| {
+                self.programs.get(name).is_some_and(|program| program.on != Starter::RowChange)
+            };
+            fault.program.take_if(|name| !runs(name));
+            fault.cache.take_if(|name| !self.cache.names.contains(name));
+        }
+        faults
+    }
+}
+
+/// A request's faults, by name.
+pub(crate) fn read_faults(named: BTreeMap<String, SyncFault>) -> Result<Faults> {
+    let read = |(name, fault): (String, SyncFault)| {
+        Ok((name.parse().map_err(|error: Error| error.in_field(format!("faults.{name}")))?, fault))
+    };
+    named.into_iter().map(read).collect()
+}

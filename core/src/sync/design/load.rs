@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 
 use super::{Design, Starter};
 use crate::choice::choice;
@@ -152,5 +153,26 @@ impl Load {
             }
             None => Ok(()),
         }
+    }
+}
+
+impl Load {
+    /// This load with some of its fields changed. Tables merge, and anything else replaces.
+    pub(crate) fn with(&self, changes: &Map<String, Value>, design: &Design) -> Result<Self> {
+        let mut merged = serde_json::json!(self);
+        merge(&mut merged, &changes.clone().into());
+        let load = parse::<Self>(merged).and_then(|load| load.validate(design).map(|()| load));
+        load.map_err(|error| error.in_field("load"))
+    }
+}
+
+fn merge(base: &mut Value, changes: &Value) {
+    match (base, changes) {
+        (Value::Object(base), Value::Object(changes)) => {
+            for (name, change) in changes {
+                merge(base.entry(name).or_insert(Value::Null), change);
+            }
+        }
+        (base, _) => *base = changes.clone(),
     }
 }

@@ -8,8 +8,8 @@ mod source;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-pub(crate) use faults::{Fault, Faults, SyncFault};
-pub(crate) use load::{Latency, Load, Start};
+pub(crate) use faults::{Fault, Faults, SyncFault, read_faults};
+pub(crate) use load::{Database, Latency, Load, Start};
 pub(crate) use program::{
     Condition, Event, Feed, Fires, OnError, ProgramSpec, Scan, Side, Starter, StepSpec,
 };

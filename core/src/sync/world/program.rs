@@ -1,6 +1,6 @@
 //! Running programs: which step is next, what a fault does to it, and where the program goes on.
 
-use super::{Answer, Reply, Status, World};
+use super::{Actor, Answer, Reply, Status, World};
 use crate::sync::design::{Condition, Fault, Feed, Scan, Starter};
 use crate::sync::model::{Action, Change, Instruction, Link, Model, Program};
 use crate::sync::script::SyncOp;
@@ -98,7 +98,7 @@ impl World {
                     || (commits && model.trigger_writes(true))
             }
             Fault::Crash => actor.pc > 0 || self.program_of(model, who).on == Starter::CacheStart,
-            Fault::ReplicaLag => action.replica,
+            Fault::ReplicaLag => action.replica && self.replica_is_behind(),
             _ => false,
         }
     }
@@ -168,8 +168,11 @@ impl World {
             Some(Fault::LateWrite) => action.hindered = Some((twist.cache, Link::Stalled)),
             _ => {}
         }
-        let behind = self.replica.as_ref().is_some_and(|replica| !replica.is_empty());
-        if action.replica && behind && !program.given && twist.fault != Some(Fault::ReplicaLag) {
+        if action.replica
+            && self.replica_is_behind()
+            && !program.given
+            && twist.fault != Some(Fault::ReplicaLag)
+        {
             self.step(model, who, &Action::new(SyncOp::ReplicaCatchUp));
         }
         if twist.flip {
@@ -193,7 +196,7 @@ impl World {
         } else if transaction.status != Status::Closed {
             self.step(model, who, &Action::new(SyncOp::Rollback));
         }
-        self.forget(who);
+        self.actors[who].forget();
         self.actors[who].phase = if is_relay { Phase::Running } else { Phase::Done };
         Reply::RolledBack
     }
@@ -266,7 +269,7 @@ impl World {
         if self.actors[who].unacked.is_some() && !program.given {
             self.step(model, who, &Action::new(SyncOp::Ack));
         }
-        self.forget(who);
+        self.actors[who].forget();
         match program.on {
             Starter::Feed => return Some(program.idle_at()),
             _ if program.scan.is_some() => {
@@ -301,11 +304,13 @@ impl World {
             None => self.end(model, who, program),
         }
     }
+}
 
+impl Actor {
+    /// Drops all that its program knew.
     #[inline]
-    fn forget(&mut self, who: usize) {
-        let actor = &mut self.actors[who];
-        (actor.pc, actor.tries, actor.knows, actor.row) = (0, 0, 0, 0);
-        (actor.held, actor.token, actor.uploaded) = (Row::ABSENT, 0, 0);
+    pub(crate) fn forget(&mut self) {
+        (self.pc, self.tries, self.knows, self.row) = (0, 0, 0, 0);
+        (self.held, self.token, self.uploaded) = (Row::ABSENT, 0, 0);
     }
 }

@@ -54,6 +54,15 @@ pub(crate) enum Note {
     Deferred(Event),
 }
 
+impl Transaction {
+    /// Ends it without releasing anything.
+    pub(crate) fn clear(&mut self) {
+        (self.status, self.repeatable, self.touched) = (Status::Closed, false, false);
+        self.snapshot = None;
+        self.log.clear();
+    }
+}
+
 impl Logged {
     pub(super) fn new(note: Note, row: u32, version: Row) -> Self {
         Self { note, row, old_row: row, version }
@@ -173,9 +182,8 @@ impl World {
     pub(super) fn close_transaction(&mut self, who: usize) {
         self.undo(who, false);
         let transaction = &mut self.actors[who].transaction;
-        self.snapshots -= u32::from(transaction.snapshot.take().is_some());
-        (transaction.status, transaction.repeatable, transaction.touched) =
-            (Status::Closed, false, false);
+        self.snapshots -= u32::from(transaction.snapshot.is_some());
+        transaction.clear();
     }
 
     pub(super) fn take_snapshot(&mut self, who: usize) {
@@ -196,8 +204,24 @@ impl World {
         }
     }
 
+    pub(crate) fn replica_is_behind(&self) -> bool {
+        self.replica.as_ref().is_some_and(|replica| !replica.is_empty())
+    }
+
+    /// Works out the locks and the count of snapshots again from the actors' transactions.
+    pub(crate) fn recount(&mut self) {
+        self.rows.dense.iter_mut().for_each(|stored| (stored.writes, stored.shares) = (0, 0));
+        (self.table_locked, self.snapshots) = (false, 0);
+        for who in 0..self.actors.len() {
+            self.snapshots += u32::from(self.actors[who].transaction.snapshot.is_some());
+            for index in 0..self.actors[who].transaction.log.len() {
+                self.count_lock(self.actors[who].transaction.log[index], 1);
+            }
+        }
+    }
+
     /// Takes or releases the lock that goes with a log entry.
-    pub(crate) fn count_lock(&mut self, logged: Logged, change: i32) {
+    pub(super) fn count_lock(&mut self, logged: Logged, change: i32) {
         let count = match logged.note {
             Note::Write | Note::Vanish => &mut self.stored_mut(logged.row).writes,
             Note::Share => &mut self.stored_mut(logged.row).shares,
