@@ -110,7 +110,9 @@ impl Request for SyncCompareRequest {
             .iter()
             .enumerate()
             .map(|(index, design)| design.load(host).map_err(place(index)));
-        let loaded: Vec<Loaded> = loaded.collect::<Result<_>>()?;
+        let mut loaded: Vec<Loaded> = loaded.collect::<Result<_>>()?;
+        // The others' caches were sized for other loads.
+        loaded[1..].iter_mut().for_each(|other| other.design.cache.memory = None);
         let first = &loaded[0].design;
         let faults = self.faults.map_or_else(|| Ok(first.faults.clone()), read_faults)?;
         // A name that no design knows is a slip, and this reports it.
@@ -144,7 +146,7 @@ impl Request for SyncCompareRequest {
         }
         let (_, _, runs) = &entries[0];
         let mut assumptions = runs.assumptions();
-        assumptions.push("Each design's readers share the first one's read rate, and its writers the write rate.".into());
+        assumptions.push("Each design's readers share the first one's read rate and its writers the write rate, on a cache that holds every row.".into());
         let report = SyncCompareReport {
             designs: Vec::new(),
             faults: faults.keys().map(ToString::to_string).collect(),
