@@ -1,9 +1,68 @@
-test:
-	cargo build -p memtwin
-	cargo test --workspace
+# Every target sets up what it needs inside the checkout, from Rust, Python and Node alone.
+# PROFILE=dev builds the packages quickly, and slow to run.
 
-lint:
-	cargo fmt --check
-	cargo clippy --workspace --all-targets -- -D warnings
+PROFILE ?= release
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PROFILE
 
-.PHONY: test lint
+.PHONY: demo test test-rust test-python test-js lint bench python node wasm
+
+## Answers the three questions for an example fleet. TRACE=FILE uses your own traffic.
+demo: python
+	@$(BIN)/python examples/demo.py --html out/demo.html $(if $(TRACE),--trace "$(TRACE)") $(if $(FORMAT),--format "$(FORMAT)")
+
+test: test-rust test-python test-js
+
+test-rust:
+	cargo build --locked --package memtwin
+	PATH="$$PATH:$(BIN)" cargo test --locked --package memtwin-core --package memtwin --package memtwin-tests --package xtask
+
+test-python: python .venv/dev-tools
+	PATH="$(BIN):$$PATH" $(BIN)/pytest
+
+test-js: node wasm
+	npm test
+
+lint: .venv/dev-tools node_modules/.package-lock.json wasm
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	npx biome ci --error-on-warnings
+	npx tsc --noEmit --project bindings/node
+
+## Times memtwin beside its peers. SUITES="placement sync" picks some.
+bench: python node wasm .venv/bench-tools benches/node_modules/.package-lock.json
+	cargo build --locked --release --package memtwin
+	$(BIN)/python benches/run.py $(SUITES)
+
+python: .venv/maturin
+	VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --quiet --locked --profile $(PROFILE)
+
+node: node_modules/.package-lock.json
+	npm run --silent prepare
+
+wasm: node_modules/.package-lock.json
+	cargo xtask wasm
+	npx tsc --project bindings/wasm
+
+.venv/maturin:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet maturin
+	touch $@
+
+.venv/dev-tools: requirements-dev.txt .venv/maturin
+	$(BIN)/pip install --quiet --requirement $<
+	touch $@
+
+.venv/bench-tools: benches/requirements.txt .venv/maturin
+	$(BIN)/pip install --quiet --requirement $<
+	touch $@
+
+%node_modules/.package-lock.json: %package-lock.json
+	cd $* && npm ci --ignore-scripts
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts

@@ -74,6 +74,8 @@ pub enum Attachment {
     Bytes(Arc<[u8]>),
     /// A list of keys. Opened as a stream, it reads as one key per line.
     Keys(Arc<KeyBuffer>),
+    /// The platform's file of the same name.
+    File,
     /// Bytes that can be read once.
     Stream(Option<Stream>),
 }
@@ -136,6 +138,7 @@ impl Host {
                 self.with_attachments(|all| match all.get_mut(attached) {
                     Some(Attachment::Bytes(bytes)) => Ok(in_memory(name, Arc::clone(bytes))),
                     Some(Attachment::Keys(keys)) => Ok(in_memory(name, keys.to_lines()?)),
+                    Some(Attachment::File) => self.platform.open(attached),
                     Some(Attachment::Stream(stream)) => stream.take().ok_or_else(|| {
                         Error::new(Code::Io, "a stream can be read only once").in_file(name)
                     }),

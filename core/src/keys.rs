@@ -11,6 +11,28 @@ pub struct Span {
     pub len: u32,
 }
 
+impl Span {
+    /// The spans of `count` keys joined by line feeds, unless a key holds one itself.
+    pub fn of_joined(data: &[u8], count: usize) -> Option<Vec<Self>> {
+        let mut spans = Vec::with_capacity(count);
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', data).chain([data.len()]) {
+            spans.push(Self { start: start as u32, len: (end - start) as u32 });
+            start = end + 1;
+        }
+        (spans.len() == count).then_some(spans)
+    }
+
+    /// The spans between consecutive `offsets` into `data`, as Arrow lays out strings.
+    pub fn of_offsets(data: &[u8], offsets: &[u32]) -> Result<Vec<Self>> {
+        if !offsets.is_sorted() || offsets.last().is_some_and(|&end| end as usize > data.len()) {
+            let reason = "the offsets must rise, and end within the data";
+            return Err(Error::value(reason).in_field("keys.offsets"));
+        }
+        Ok(offsets.windows(2).map(|pair| Self { start: pair[0], len: pair[1] - pair[0] }).collect())
+    }
+}
+
 /// Borrowed keys: spans of one buffer, which need not touch. A parser can point into its own input.
 #[derive(Clone, Copy, Debug)]
 pub struct Keys<'a> {
@@ -59,6 +81,11 @@ pub struct KeyBuffer {
 impl KeyBuffer {
     /// The most key bytes in one buffer.
     pub const MAX_BYTES: usize = u32::MAX as usize;
+
+    /// A copy of the keys between consecutive `offsets` into `data`.
+    pub fn from_offsets(data: &[u8], offsets: &[u32]) -> Result<Self> {
+        Ok(Self { spans: Span::of_offsets(data, offsets)?, data: data.to_vec() })
+    }
 
     /// Appends a key.
     #[inline]

@@ -153,6 +153,14 @@ pub struct Outcome {
     pub view: View,
 }
 
+impl Outcome {
+    /// The report and the view as JSON text, which is how they cross into a binding.
+    pub fn to_json(&self) -> (String, String) {
+        let view = serde_json::to_string(&self.view).expect("a view has only text keys");
+        (self.report.to_string(), view)
+    }
+}
+
 /// A [`Job`] with its types erased.
 pub struct Run(Box<dyn ErasedJob>);
 

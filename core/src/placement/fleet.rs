@@ -102,6 +102,12 @@ impl Fleet {
         self.scheme.locate(key, &self.servers)
     }
 
+    /// The index of the server that gets `key`, or [`NOWHERE`].
+    #[inline]
+    pub fn owner(&self, key: &[u8]) -> i32 {
+        self.locate(key).map_or(NOWHERE, |owner| owner as i32)
+    }
+
     /// Writes the index of each key's server, or [`NOWHERE`], to the same position of `owners`.
     pub fn locate_batch(&self, keys: Keys<'_>, owners: &mut [i32]) {
         assert_eq!(keys.len(), owners.len(), "there must be one owner for each key");

@@ -47,6 +47,12 @@ impl Layout {
         shares
     }
 
+    /// This layout with at most `most` arcs.
+    #[must_use]
+    pub fn sampled(self, most: usize) -> Self {
+        Self { arcs: self.sampled_arcs(most), ..self }
+    }
+
     /// The arcs if there are at most `most`, and otherwise that many evenly spaced samples.
     pub fn sampled_arcs(&self, most: usize) -> Vec<Arc> {
         if self.arcs.len() <= most {

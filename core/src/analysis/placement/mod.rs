@@ -14,7 +14,7 @@ pub use compare::{CompareReport, CompareRequest, Identities};
 pub use locate::{LocateReport, LocateRequest};
 pub use remedy::{Agreement, GROSS_SKEW, OptionChanges, agreements, is_gross, rebalancing, skews};
 pub use reshard::{ReshardReport, ReshardRequest};
-pub use spread::{SpreadReport, SpreadRequest, ring_chart};
+pub use spread::{SpreadReport, SpreadRequest, fleet_view};
 
 use crate::operations::Operation;
 use crate::placement::Fleet;

@@ -126,7 +126,7 @@ impl Request for SpreadRequest {
 }
 
 /// A picture of who owns each part of `fleet`'s hash space.
-pub fn ring_chart(fleet: &Fleet, layout: &Layout) -> RingChart {
+fn ring_chart(fleet: &Fleet, layout: &Layout) -> RingChart {
     let title = match layout.kind {
         LayoutKind::Ring => format!("The ring, with {}", plural(layout.parts, "point")),
         LayoutKind::Modulo => format!("The hash modulo {}", count(layout.parts)),
@@ -138,6 +138,20 @@ pub fn ring_chart(fleet: &Fleet, layout: &Layout) -> RingChart {
         owners: fleet.servers().iter().map(ToString::to_string).collect(),
         arcs: layout.sampled_arcs(MOST_ARCS),
     }
+}
+
+/// A fleet as a notebook shows it: its ring and its servers.
+pub fn fleet_view(fleet: &Fleet) -> View {
+    let layout = fleet.layout();
+    let shares = layout.shares(fleet.servers().len());
+    let rows = fleet.servers().iter().zip(shares).map(|(server, share)| {
+        serde_json::json!({ "server": server.to_string(), "weight": server.weight, "share": share, "down": server.down.then_some(true) })
+    });
+    let columns = [("server", "Server", Unit::Text), ("weight", "Weight", Unit::Count), ("share", "Hash space", Unit::Ratio), ("down", "Down", Unit::Text)];
+    let mut view = View::new("Fleet", fleet.to_string());
+    view.add(Block::Ring(ring_chart(fleet, &layout))).table(Table::of("", rows, &columns).without_empty_columns());
+    add_notes(&[fleet], &mut view.warnings, &mut view.assumptions);
+    view
 }
 
 fn spread(fleet: &Fleet, census: Census) -> SpreadReport {

@@ -1,0 +1,118 @@
+"""Times memtwin beside a peer, after checking that they give the same answer."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+MEMTWIN = ROOT / "target" / "release" / "memtwin"
+SCRATCH = ROOT / "out" / "bench"
+"""Generated inputs and compiled peers, kept between runs."""
+
+
+@dataclass(frozen=True)
+class Timed:
+    """What a contestant returns when it has timed itself."""
+
+    seconds: float
+    answer: Any = None
+    peak_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the results. Without a peer it is only a measurement."""
+
+    work: str
+    interface: str
+    ours: str
+    peer: str = ""
+    ratios: Sequence[float] = ()
+    target: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return self.target is not None and statistics.median(self.ratios) < self.target
+
+
+Contestant = Callable[[], Any]
+"""Does the work once, and returns its answer or a `Timed`."""
+
+
+def timed(contestant: Contestant) -> Timed:
+    started = time.perf_counter()
+    result = contestant()
+    return result if isinstance(result, Timed) else Timed(time.perf_counter() - started, result)
+
+
+def rate(items: float, seconds: float) -> str:
+    """Items a second, or the time taken where there is one item."""
+    if items == 1:
+        return f"{seconds * 1000:,.2f} ms" if seconds < 1 else f"{seconds:,.2f} s"
+    per_second = items / seconds
+    return f"{per_second / 1e6:,.1f}M/s" if per_second >= 1e6 else f"{per_second / 1e3:,.1f}k/s"
+
+
+def race(
+    work: str,
+    interface: str,
+    ours: Contestant,
+    peer_name: str,
+    peer: Contestant,
+    *,
+    items: float,
+    target: float | None,
+    rounds: int = 5,
+    same: Callable[[Any, Any], bool] = lambda ours, theirs: bool(ours == theirs),
+) -> Row:
+    """Runs the two by turns. Each round gives one ratio: the peer's time over ours."""
+    pairs = []
+    for _ in range(rounds):
+        mine, theirs = timed(ours), timed(peer)
+        if not same(mine.answer, theirs.answer):
+            raise AssertionError(f"{work} ({interface}): memtwin and {peer_name} disagree")
+        pairs.append((mine.seconds, theirs.seconds))
+    our_time, peer_time = (statistics.median(times) for times in zip(*pairs, strict=True))
+    ratios = [theirs / mine for mine, theirs in pairs]
+    peer_figure = f"{peer_name}, {rate(items, peer_time)}"
+    return Row(work, interface, rate(items, our_time), peer_figure, ratios, target)
+
+
+def measure(work: str, interface: str, ours: Contestant, *, items: float, rounds: int = 3) -> Row:
+    """Times work that has no peer."""
+    runs = [timed(ours) for _ in range(rounds)]
+    figure = rate(items, statistics.median(run.seconds for run in runs))
+    peak = max(run.peak_bytes for run in runs)
+    return Row(work, interface, f"{figure}, {peak / 2**20:,.0f} MiB" if peak else figure)
+
+
+def command(*words: object, cores: int = 1) -> Timed:
+    """Runs a program on so many cores, and returns its time, output and peak memory."""
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    peak = SCRATCH / f"peak-{os.getpid()}"
+    # A child forked from this process would count our memory as its own; `time` is small.
+    line = ["taskset", "-c", allowed, "time", "-f", "%M", "-o", peak, *words]
+    started = time.perf_counter()
+    output = subprocess.run(list(map(str, line)), check=True, stdout=subprocess.PIPE, text=True)
+    seconds = time.perf_counter() - started
+    return Timed(seconds, output.stdout, 1024 * int(peak.read_text()))
+
+
+def self_timed(*words: object, cores: int = 1) -> Timed:
+    """Runs a program that prints `{"seconds": ..., "answer": ...}`."""
+    run = command(*words, cores=cores)
+    printed = json.loads(run.answer)
+    return Timed(printed["seconds"], printed.get("answer"), run.peak_bytes)
+
+
+def javascript(host: str, operation: str, request: dict[str, Any], cores: int = 1) -> Timed:
+    """Times one operation, by its camelCase name, in `node` or `wasm`. The answer is its report."""
+    script = ROOT / "benches" / "operation.mjs"
+    return self_timed("node", script, host, operation, json.dumps(request), cores=cores)

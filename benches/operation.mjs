@@ -1,0 +1,15 @@
+// Times one operation: node operation.mjs HOST OPERATION REQUEST
+
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { load, printTimed } from "./hosts.mjs";
+
+const [host, operation, text] = process.argv.slice(2);
+const memtwin = await load(host);
+const request = JSON.parse(text);
+if (host === "wasm") {
+  for (const field of ["trace", "keys"].filter((name) => typeof request[name] === "string")) {
+    request[field] = new File([readFileSync(request[field])], basename(request[field]));
+  }
+}
+await printTimed(() => memtwin[operation](request));

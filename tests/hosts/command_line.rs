@@ -1,0 +1,95 @@
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::Stdio;
+
+use memtwin_core::operations;
+use memtwin_tests::{memtwin_command, run};
+use serde_json::{Value, json};
+
+struct Ran {
+    status: i32,
+    out: String,
+    errors: String,
+}
+
+fn memtwin(folder: &Path, line: &str, input: &str) -> Ran {
+    let mut command = memtwin_command();
+    command.current_dir(folder).args(line.split(' '));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A command that reads nothing may have gone already.
+    child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().unwrap(), out: text(output.stdout), errors: text(output.stderr) }
+}
+
+fn report(folder: &Path, line: &str, input: &str) -> Value {
+    let ran = memtwin(folder, &format!("{line} --json"), input);
+    serde_json::from_str(&ran.out).expect(&ran.errors)
+}
+
+#[test]
+fn flags_files_and_standard_input_spell_the_same_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    std::fs::create_dir(folder.path().join("in")).unwrap();
+    write("in/keys.txt", "\u{feff}k1\r\n\r\nk2");
+    write("in/servers.txt", "a\nb:11212:2\n");
+    write("in/ask.toml", "keys = 'keys.txt'\n[fleet]\nfile = 'servers.txt'\nclient = 'dalli'\nprefix = '7'\n");
+    let expected = run("locate", json!({"fleet": {"servers": "a b:11212:2", "client": "dalli", "prefix": "7"}, "keys": ["k1", "k2"]}));
+    for line in [
+        "locate k1 k2 --servers a,b:11212:2 --client dalli --prefix 7",
+        "locate --fleet in/servers.txt --client DALLI --prefix 7 --keys in/keys.txt",
+        "locate --servers a,b:11212:2 --client dalli --prefix 7",
+        "locate in/ask.toml",
+    ] {
+        assert_eq!(report(folder.path(), line, "k1\nk2\n"), expected, "{line}");
+    }
+}
+
+#[test]
+fn a_flag_can_apply_to_one_fleet_of_two() {
+    let line = "compare --servers a,b,c --client pylibmc --b-client node-memcached --a-distribution ketama-weighted";
+    assert_eq!(report(Path::new("."), line, "")["differing"], 0);
+}
+
+#[test]
+fn errors_name_the_place_and_leave_an_old_page_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("ask.toml"), "[fleet]\nservers = 'a'\nclient = 'dali'\n").unwrap();
+    std::fs::write(folder.path().join("page.html"), "old").unwrap();
+    let ran = memtwin(folder.path(), "spread ask.toml --html page.html", "");
+    assert_eq!((ran.status, ran.out.as_str()), (2, ""));
+    assert_eq!(ran.errors, "error: ask.toml, line 3, fleet.client: unknown client \"dali\"; did you mean \"dalli\"?\n");
+    assert_eq!(std::fs::read_to_string(folder.path().join("page.html")).unwrap(), "old");
+    let mistyped = memtwin(folder.path(), "spread --servers servrs.txt --client dalli", "");
+    assert!(mistyped.status == 2 && mistyped.errors.contains("servrs.txt"));
+}
+
+#[test]
+fn a_key_cannot_drive_the_terminal() {
+    let ran = memtwin(Path::new("."), "locate --servers a --client dalli", "\u{1b}[2Jk\nother\n");
+    assert!(ran.out.contains("\\u{1b}[2Jk") && !ran.out.contains('\u{1b}'), "{}", ran.out);
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let mut command = memtwin_command();
+    command.args(["generate", "--requests", "100000000", "--output", "-"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), &[][..]));
+}
+
+#[test]
+fn every_command_has_help_with_examples_and_completes() {
+    let completions = memtwin(Path::new("."), "completions bash", "").out;
+    for operation in operations::all() {
+        let words = operation.name.replacen("sync_", "sync ", 1).replace('_', "-");
+        let help = memtwin(Path::new("."), &format!("{words} --help"), "");
+        assert!(help.status == 0 && help.out.contains(&format!("memtwin {words}")), "{words}: {}", help.errors);
+        assert!(help.out.contains(operation.examples[0]));
+        assert!(completions.contains(words.rsplit(' ').next().unwrap()));
+    }
+}
