@@ -15,12 +15,21 @@ struct Ran {
 fn memtwin(folder: &Path, line: &str, input: &str) -> Ran {
     let mut command = memtwin_command();
     command.current_dir(folder).args(line.split(' '));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     // A command that reads nothing may have gone already.
     child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), out: text(output.stdout), errors: text(output.stderr) }
+    Ran {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        errors: text(output.stderr),
+    }
 }
 
 fn report(folder: &Path, line: &str, input: &str) -> Value {
@@ -35,8 +44,14 @@ fn flags_files_and_standard_input_spell_the_same_request() {
     std::fs::create_dir(folder.path().join("in")).unwrap();
     write("in/keys.txt", "\u{feff}k1\r\n\r\nk2");
     write("in/servers.txt", "a\nb:11212:2\n");
-    write("in/ask.toml", "keys = 'keys.txt'\n[fleet]\nfile = 'servers.txt'\nclient = 'dalli'\nprefix = '7'\n");
-    let expected = run("locate", json!({"fleet": {"servers": "a b:11212:2", "client": "dalli", "prefix": "7"}, "keys": ["k1", "k2"]}));
+    write(
+        "in/ask.toml",
+        "keys = 'keys.txt'\n[fleet]\nfile = 'servers.txt'\nclient = 'dalli'\nprefix = '7'\n",
+    );
+    let expected = run(
+        "locate",
+        json!({"fleet": {"servers": "a b:11212:2", "client": "dalli", "prefix": "7"}, "keys": ["k1", "k2"]}),
+    );
     for line in [
         "locate k1 k2 --servers a,b:11212:2 --client dalli --prefix 7",
         "locate --fleet in/servers.txt --client DALLI --prefix 7 --keys in/keys.txt",
@@ -56,11 +71,15 @@ fn a_flag_can_apply_to_one_fleet_of_two() {
 #[test]
 fn errors_name_the_place_and_leave_an_old_page_alone() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("ask.toml"), "[fleet]\nservers = 'a'\nclient = 'dali'\n").unwrap();
+    std::fs::write(folder.path().join("ask.toml"), "[fleet]\nservers = 'a'\nclient = 'dali'\n")
+        .unwrap();
     std::fs::write(folder.path().join("page.html"), "old").unwrap();
     let ran = memtwin(folder.path(), "spread ask.toml --html page.html", "");
     assert_eq!((ran.status, ran.out.as_str()), (2, ""));
-    assert_eq!(ran.errors, "error: ask.toml, line 3, fleet.client: unknown client \"dali\"; did you mean \"dalli\"?\n");
+    assert_eq!(
+        ran.errors,
+        "error: ask.toml, line 3, fleet.client: unknown client \"dali\"; did you mean \"dalli\"?\n"
+    );
     assert_eq!(std::fs::read_to_string(folder.path().join("page.html")).unwrap(), "old");
     let mistyped = memtwin(folder.path(), "spread --servers servrs.txt --client dalli", "");
     assert!(mistyped.status == 2 && mistyped.errors.contains("servrs.txt"));
@@ -88,7 +107,11 @@ fn every_command_has_help_with_examples_and_completes() {
     for operation in operations::all() {
         let words = operation.name.replacen("sync_", "sync ", 1).replace('_', "-");
         let help = memtwin(Path::new("."), &format!("{words} --help"), "");
-        assert!(help.status == 0 && help.out.contains(&format!("memtwin {words}")), "{words}: {}", help.errors);
+        assert!(
+            help.status == 0 && help.out.contains(&format!("memtwin {words}")),
+            "{words}: {}",
+            help.errors
+        );
         assert!(help.out.contains(operation.examples[0]));
         assert!(completions.contains(words.rsplit(' ').next().unwrap()));
     }

@@ -30,7 +30,9 @@ fn generated() -> Vec<(&'static str, String)> {
 
 fn main() -> Result<()> {
     match std::env::args().nth(1).as_deref() {
-        Some("generate") => generated().into_iter().try_for_each(|(path, text)| Ok(std::fs::write(root().join(path), text)?)),
+        Some("generate") => generated()
+            .into_iter()
+            .try_for_each(|(path, text)| Ok(std::fs::write(root().join(path), text)?)),
         Some("wasm") => wasm::build(),
         _ => bail!("usage: cargo xtask generate | wasm"),
     }

@@ -5,7 +5,8 @@ use memtwin::shape::{Field, Shape};
 
 use crate::api::{Api, Call, Definitions, NOTICE, accepted_name, data_name, with_default};
 
-const KEYWORDS: [&str; 12] = ["as", "class", "del", "from", "global", "if", "import", "in", "is", "not", "pass", "with"];
+const KEYWORDS: [&str; 12] =
+    ["as", "class", "del", "from", "global", "if", "import", "in", "is", "not", "pass", "with"];
 
 /// Writes types, and the classes that the anonymous records among them need.
 struct Types<'a> {
@@ -26,9 +27,19 @@ impl Types<'_> {
             Shape::Number => "float".into(),
             Shape::Text => "str".into(),
             Shape::Literal(text) => format!("Literal[{text:?}]"),
-            Shape::List(item) => format!("{}[{}]", if self.for_requests { "Sequence" } else { "Rows" }, self.annotation(item, name)),
-            Shape::Map(value) => format!("{}[str, {}]", if self.for_requests { "Mapping" } else { "dict" }, self.annotation(value, name)),
-            Shape::Named(named) if self.for_requests && named == "Duration" => format!("{}Duration | timedelta", self.module),
+            Shape::List(item) => format!(
+                "{}[{}]",
+                if self.for_requests { "Sequence" } else { "Rows" },
+                self.annotation(item, name)
+            ),
+            Shape::Map(value) => format!(
+                "{}[str, {}]",
+                if self.for_requests { "Mapping" } else { "dict" },
+                self.annotation(value, name)
+            ),
+            Shape::Named(named) if self.for_requests && named == "Duration" => {
+                format!("{}Duration | timedelta", self.module)
+            }
             Shape::Named(named) => match accepted_name(named).filter(|_| self.for_requests) {
                 Some(accepted) => accepted.into(),
                 None => format!("{}{}", self.module, data_name(named)),
@@ -38,11 +49,21 @@ impl Types<'_> {
                 format!("{}{name}", self.module)
             }
             Shape::Union(variants) => {
-                let literals: Vec<_> = variants.iter().filter_map(literal).map(|text| format!("{text:?}")).collect();
-                let mut parts = Vec::from_iter((!literals.is_empty()).then(|| format!("Literal[{}]", literals.join(", "))));
-                for (variant, number) in variants.iter().filter(|variant| literal(variant).is_none()).zip(1..) {
-                    let tag = if let Shape::Record(fields) = variant { fields.iter().find_map(|field| literal(&field.shape)) } else { None };
-                    let suffix = tag.map_or_else(|| format!("Form{number}"), str::to_upper_camel_case);
+                let literals: Vec<_> =
+                    variants.iter().filter_map(literal).map(|text| format!("{text:?}")).collect();
+                let mut parts = Vec::from_iter(
+                    (!literals.is_empty()).then(|| format!("Literal[{}]", literals.join(", "))),
+                );
+                for (variant, number) in
+                    variants.iter().filter(|variant| literal(variant).is_none()).zip(1..)
+                {
+                    let tag = if let Shape::Record(fields) = variant {
+                        fields.iter().find_map(|field| literal(&field.shape))
+                    } else {
+                        None
+                    };
+                    let suffix =
+                        tag.map_or_else(|| format!("Form{number}"), str::to_upper_camel_case);
                     parts.push(self.annotation(variant, &format!("{name}{suffix}")));
                 }
                 parts.join(" | ")
@@ -56,28 +77,52 @@ impl Types<'_> {
             _ if self.report_classes.contains(&name) => "Report",
             _ => "Record",
         };
-        let mut text = format!("\n\nclass {name}({base}):\n{}", docstring(if help.is_empty() { "One form of a value." } else { help }));
+        let mut text = format!(
+            "\n\nclass {name}({base}):\n{}",
+            docstring(if help.is_empty() { "One form of a value." } else { help })
+        );
         for field in fields {
-            let mut annotation = self.annotation(&field.shape, &format!("{name}{}", field.name.to_upper_camel_case()));
+            let mut annotation = self
+                .annotation(&field.shape, &format!("{name}{}", field.name.to_upper_camel_case()));
             if self.for_requests && field.required {
                 annotation = format!("Required[{annotation}]");
             } else if !self.for_requests && !field.required && !annotation.ends_with("None") {
                 annotation += " | None";
             }
-            text += &format!("\n    {}: {annotation}\n{}", identifier(&field.name), docstring(&field.help));
+            text += &format!(
+                "\n    {}: {annotation}\n{}",
+                identifier(&field.name),
+                docstring(&field.help)
+            );
         }
         self.classes += &text;
     }
 
     fn module_text(mut self, definitions: &Definitions) -> String {
-        let mut aliases = String::new();
+        let mut aliases = Vec::new();
         for (name, definition) in definitions {
             match &definition.shape {
                 Shape::Record(fields) => self.class(&data_name(name), &definition.help, fields),
-                shape => aliases += &format!("{}: TypeAlias = {:?}\n", data_name(name), self.annotation(shape, name)),
+                shape => {
+                    let is_alias = |(other, definition): (&String, &crate::api::Definition)| {
+                        definition.fields().is_empty() && shape.holds(other)
+                    };
+                    let line = format!(
+                        "{}: TypeAlias = {}\n",
+                        data_name(name),
+                        self.annotation(shape, name)
+                    );
+                    aliases.push((definitions.iter().any(is_alias), line));
+                }
             }
         }
-        format!("{}\n\n{aliases}", self.classes)
+        // An alias is evaluated where it stands, so it must follow the classes and aliases in it.
+        aliases.sort();
+        format!(
+            "{}\n\n{}",
+            self.classes,
+            aliases.into_iter().map(|(_, line)| line).collect::<String>()
+        )
     }
 }
 
@@ -99,14 +144,20 @@ fn wrapped(text: &str, first: &str, rest: &str) -> String {
 
 fn docstring(text: &str) -> String {
     let space = if text.ends_with('"') { " " } else { "" };
-    if text.is_empty() { String::new() } else { format!("{}{space}\"\"\"\n", wrapped(text, "    \"\"\"", "    ")) }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("{}{space}\"\"\"\n", wrapped(text, "    \"\"\"", "    "))
+    }
 }
 
-const REQUEST_IMPORTS: &str = "from collections.abc import Mapping, Sequence\nfrom datetime import timedelta\n";
+const REQUEST_IMPORTS: &str =
+    "from collections.abc import Mapping, Sequence\nfrom datetime import timedelta\n";
 const ACCEPTED_IMPORT: &str = "from ._inputs import FleetLike, KeysLike, ServerLike, SourceLike\n";
 
 pub(crate) fn requests(api: &Api) -> String {
-    let types = Types { for_requests: true, module: "", report_classes: vec![], classes: String::new() };
+    let types =
+        Types { for_requests: true, module: "", report_classes: vec![], classes: String::new() };
     format!(
         "# {NOTICE}\n\n{REQUEST_IMPORTS}from typing import Any, Literal, TypeAlias, TypedDict\n\nfrom typing_extensions import Required\n\n{ACCEPTED_IMPORT}{}",
         types.module_text(&api.requests)
@@ -124,8 +175,14 @@ pub(crate) fn reports(api: &Api) -> String {
 }
 
 pub(crate) fn operations(api: &Api) -> String {
-    let imports = format!("{REQUEST_IMPORTS}\nfrom . import _requests\n{ACCEPTED_IMPORT}from ._progress import ProgressLike\n");
-    let names: String = api.calls.iter().map(|call| format!("    {:?},\n", identifier(call.operation.name))).collect();
+    let imports = format!(
+        "{REQUEST_IMPORTS}\nfrom . import _requests\n{ACCEPTED_IMPORT}from ._progress import ProgressLike\n"
+    );
+    let names: String = api
+        .calls
+        .iter()
+        .map(|call| format!("    {:?},\n", identifier(call.operation.name)))
+        .collect();
     let functions: String = api.calls.iter().map(|call| function(api, call)).collect();
     format!(
         "# {NOTICE}\n\"\"\"One function for each operation.\"\"\"\n\nfrom __future__ import annotations\n\n\
@@ -137,21 +194,37 @@ pub(crate) fn operations(api: &Api) -> String {
 
 fn function(api: &Api, Call { operation, request, report }: &Call) -> String {
     let definition = &api.requests[request];
-    let mut types = Types { for_requests: true, module: "_requests.", report_classes: vec![], classes: String::new() };
+    let mut types = Types {
+        for_requests: true,
+        module: "_requests.",
+        report_classes: vec![],
+        classes: String::new(),
+    };
     let position = |field: &Field| operation.positional.iter().position(|name| *name == field.name);
     let mut fields: Vec<&Field> = definition.fields().iter().collect();
     fields.sort_by_key(|field| position(field).unwrap_or(usize::MAX));
     let mut parameters: Vec<String> = Vec::new();
     for field in &fields {
-        let annotation = types.annotation(&field.shape, &format!("{request}{}", field.name.to_upper_camel_case()));
-        let optional = if field.required { "" } else if annotation.ends_with("None") { " = None" } else { " | None = None" };
+        let annotation = types
+            .annotation(&field.shape, &format!("{request}{}", field.name.to_upper_camel_case()));
+        let optional = if field.required {
+            ""
+        } else if annotation.ends_with("None") {
+            " = None"
+        } else {
+            " | None = None"
+        };
         parameters.push(format!("{}: {annotation}{optional}", identifier(&field.name)));
     }
     parameters.insert(operation.positional.len(), "*".into());
     // Unknown names reach the core, which suggests the nearest.
     parameters.extend(["progress: ProgressLike = True".into(), "**unknown: NoReturn".into()]);
-    let parameters: String = parameters.iter().map(|parameter| format!("    {parameter},\n")).collect();
-    let argument = |field: &&Field| wrapped(&format!("{}: {}", field.name, with_default(field)), "        ", "            ") + "\n";
+    let parameters: String =
+        parameters.iter().map(|parameter| format!("    {parameter},\n")).collect();
+    let argument = |field: &&Field| {
+        wrapped(&format!("{}: {}", field.name, with_default(field)), "        ", "            ")
+            + "\n"
+    };
     format!(
         "\n\ndef {}(\n{parameters}) -> _reports.{report}:\n{}\n\n    Args:\n{}        \
          progress: Whether a long run shows a bar, or a function to call as it goes.\n    \"\"\"\n    \

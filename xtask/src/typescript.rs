@@ -14,17 +14,33 @@ fn annotation(shape: &Shape, for_requests: bool) -> String {
         Shape::Integer | Shape::Number => "number".into(),
         Shape::Text => "string".into(),
         Shape::Literal(text) => format!("{text:?}"),
-        Shape::List(item) => format!("{}<{}>", if for_requests { "ReadonlyArray" } else { "Array" }, inner(item)),
+        Shape::List(item) => {
+            format!("{}<{}>", if for_requests { "ReadonlyArray" } else { "Array" }, inner(item))
+        }
         Shape::Map(value) => format!("{{ [name: string]: {} }}", inner(value)),
-        Shape::Named(name) => accepted_name(name).filter(|_| for_requests).map_or_else(|| data_name(name), String::from),
+        Shape::Named(name) => accepted_name(name)
+            .filter(|_| for_requests)
+            .map_or_else(|| data_name(name), String::from),
         Shape::Union(variants) => variants.iter().map(inner).collect::<Vec<_>>().join(" | "),
         Shape::Record(fields) => {
             let member = |field: &Field| {
-                let name = if field.name.contains('-') { format!("{:?}", field.name) } else { field.name.clone() };
-                let help = comment(&if for_requests { with_default(field) } else { field.help.clone() });
-                format!("{help}{name}{}: {};\n", if field.required { "" } else { "?" }, inner(&field.shape))
+                let name = if field.name.contains('-') {
+                    format!("{:?}", field.name)
+                } else {
+                    field.name.clone()
+                };
+                let help =
+                    comment(&if for_requests { with_default(field) } else { field.help.clone() });
+                format!(
+                    "{help}{name}{}: {};\n",
+                    if field.required { "" } else { "?" },
+                    inner(&field.shape)
+                )
             };
-            format!("{{\n{}}}", textwrap::indent(&fields.iter().map(member).collect::<String>(), "  "))
+            format!(
+                "{{\n{}}}",
+                textwrap::indent(&fields.iter().map(member).collect::<String>(), "  ")
+            )
         }
     }
 }
@@ -35,7 +51,11 @@ fn comment(text: &str) -> String {
 
 fn declarations(definitions: &Definitions, for_requests: bool) -> String {
     let declarations = definitions.iter().map(|(name, definition)| {
-        let (help, name, body) = (comment(&definition.help), data_name(name), annotation(&definition.shape, for_requests));
+        let (help, name, body) = (
+            comment(&definition.help),
+            data_name(name),
+            annotation(&definition.shape, for_requests),
+        );
         match definition.shape {
             Shape::Record(_) => format!("\n{help}export interface {name} {body}\n"),
             _ => format!("\n{help}export type {name} = {body};\n"),
@@ -45,7 +65,8 @@ fn declarations(definitions: &Definitions, for_requests: bool) -> String {
 }
 
 pub(crate) fn requests(api: &Api) -> String {
-    let import = "import type { FleetLike, KeysLike, ServerLike, SourceLike } from \"../inputs.js\";";
+    let import =
+        "import type { FleetLike, KeysLike, ServerLike, SourceLike } from \"../inputs.js\";";
     format!("// {NOTICE}\n\n{import}\n{}", declarations(&api.requests, true))
 }
 
@@ -56,9 +77,14 @@ pub(crate) fn reports(api: &Api) -> String {
 pub(crate) fn operations(api: &Api) -> String {
     let function = |Call { operation, request, report }: &Call| {
         let definition = &api.requests[request];
-        let default = if definition.fields().iter().any(|field| field.required) { "" } else { " = {}" };
+        let default =
+            if definition.fields().iter().any(|field| field.required) { "" } else { " = {}" };
         // `import` is a reserved word.
-        let name = if operation.name == "import" { "importFleet".into() } else { operation.name.to_lower_camel_case() };
+        let name = if operation.name == "import" {
+            "importFleet".into()
+        } else {
+            operation.name.to_lower_camel_case()
+        };
         format!(
             "\n{}export function {name}(\n  request: requests.{request}{default},\n  options?: RunOptions,\n): Promise<reports.{report} & Report> {{\n  \
              return run({:?}, request, [{}], options);\n}}\n",

@@ -15,7 +15,16 @@ pub(crate) fn build() -> Result<()> {
     let profile = std::env::var("WASM_PROFILE").unwrap_or("wasm".into());
     let target_folder = root().join("target/wasm");
     run(Command::new("cargo")
-        .args(["build", "--package", "memtwin-wasm", "--target", TARGET, "--profile", &profile, "--target-dir"])
+        .args([
+            "build",
+            "--package",
+            "memtwin-wasm",
+            "--target",
+            TARGET,
+            "--profile",
+            &profile,
+            "--target-dir",
+        ])
         .arg(&target_folder)
         .env("RUSTC", compiler()?)
         .current_dir(root()))?;
@@ -26,7 +35,8 @@ pub(crate) fn build() -> Result<()> {
         bindgen
     };
     // tsc needs the browser's glue beside the source, and copies none of it.
-    let mut browser = bindgen().web(true)?.typescript(true).omit_default_module_path(false).generate_output()?;
+    let mut browser =
+        bindgen().web(true)?.typescript(true).omit_default_module_path(false).generate_output()?;
     browser.emit(root().join("bindings/wasm/js/glue"))?;
     browser.emit(root().join("bindings/wasm/dist/wasm/js/glue"))?;
     bindgen().nodejs(true)?.generate(root().join("bindings/node/dist/glue"))
@@ -34,7 +44,8 @@ pub(crate) fn build() -> Result<()> {
 
 /// A compiler that has the target. conda-forge comes before rustup, which hangs when offline.
 fn compiler() -> Result<PathBuf> {
-    let library = Command::new("rustc").args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    let library =
+        Command::new("rustc").args(["--print", "target-libdir", "--target", TARGET]).output()?;
     if Path::new(String::from_utf8(library.stdout)?.trim()).is_dir() {
         return Ok("rustc".into());
     }
@@ -42,10 +53,14 @@ fn compiler() -> Result<PathBuf> {
     let compiler = conda.join("bin/rustc");
     if !compiler.exists() {
         let Ok(micromamba) = which::which("micromamba") else {
-            return run(Command::new("rustup").args(["target", "add", TARGET])).map(|()| "rustc".into());
+            return run(Command::new("rustup").args(["target", "add", TARGET]))
+                .map(|()| "rustc".into());
         };
         let packages = [format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")];
-        run(Command::new(micromamba).args(["create", "-y", "-q", "-c", "conda-forge", "-p"]).arg(&conda).args(packages))?;
+        run(Command::new(micromamba)
+            .args(["create", "-y", "-q", "-c", "conda-forge", "-p"])
+            .arg(&conda)
+            .args(packages))?;
     }
     Ok(compiler)
 }

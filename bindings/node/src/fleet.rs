@@ -17,7 +17,9 @@ impl Fleet {
     #[napi(constructor)]
     pub fn new(description: String) -> Result<Self> {
         let description = request::json(&description).map_err(throw)?;
-        placement::Fleet::from_description(description, &memtwin::native_host()).map(Self).map_err(throw)
+        placement::Fleet::from_description(description, &memtwin::native_host())
+            .map(Self)
+            .map_err(throw)
     }
 
     #[napi]
@@ -38,11 +40,18 @@ impl Fleet {
     /// Places keys joined by line feeds, unless there are more than `owners` has room for.
     #[napi]
     pub fn locate_joined(&self, data: Uint8ArraySlice<'_>, owners: Int32ArraySlice<'_>) -> bool {
-        Span::of_joined(&data, owners.len()).map(|spans| self.locate_spans(&data, &spans, owners)).is_some()
+        Span::of_joined(&data, owners.len())
+            .map(|spans| self.locate_spans(&data, &spans, owners))
+            .is_some()
     }
 
     #[napi]
-    pub fn locate_packed(&self, data: Uint8ArraySlice<'_>, offsets: Uint32ArraySlice<'_>, owners: Int32ArraySlice<'_>) -> Result<()> {
+    pub fn locate_packed(
+        &self,
+        data: Uint8ArraySlice<'_>,
+        offsets: Uint32ArraySlice<'_>,
+        owners: Int32ArraySlice<'_>,
+    ) -> Result<()> {
         self.locate_spans(&data, &Span::of_offsets(&data, &offsets).map_err(throw)?, owners);
         Ok(())
     }

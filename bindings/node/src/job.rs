@@ -32,7 +32,12 @@ impl Job {
     }
 
     #[napi]
-    pub fn attach_keys(&self, name: String, data: Uint8ArraySlice<'_>, offsets: Uint32ArraySlice<'_>) -> Result<()> {
+    pub fn attach_keys(
+        &self,
+        name: String,
+        data: Uint8ArraySlice<'_>,
+        offsets: Uint32ArraySlice<'_>,
+    ) -> Result<()> {
         let keys = KeyBuffer::from_offsets(&data, &offsets).map_err(throw)?;
         self.host.attach(name, Attachment::Keys(Arc::new(keys)));
         Ok(())
@@ -47,10 +52,17 @@ impl Job {
     }
 
     #[napi]
-    pub fn start<'env>(&mut self, env: &'env Env, operation: String, request: String) -> Result<Object<'env>> {
+    pub fn start<'env>(
+        &mut self,
+        env: &'env Env,
+        operation: String,
+        request: String,
+    ) -> Result<Object<'env>> {
         let host = std::mem::take(&mut self.host);
         self.with_run(env, move |run| {
-            *run = Some(PacedRun::new(operations::find(&operation)?.start(request::json(&request)?, &host)?));
+            *run = Some(PacedRun::new(
+                operations::find(&operation)?.start(request::json(&request)?, &host)?,
+            ));
             Ok(())
         })
     }
@@ -58,13 +70,19 @@ impl Job {
     /// Works for about 50 ms, and gives the progress as JSON.
     #[napi]
     pub fn step<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
-        self.with_run(env, |run| Ok(serde_json::json!(run.as_mut().ok_or_else(not_running)?.step()?).to_string()))
+        self.with_run(env, |run| {
+            Ok(serde_json::json!(run.as_mut().ok_or_else(not_running)?.step()?).to_string())
+        })
     }
 
     /// The report and its view, as JSON.
     #[napi]
     pub fn finish<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
-        self.with_run(env, |run| Ok(Vec::from(<[String; 2]>::from(run.take().ok_or_else(not_running)?.finish()?.to_json()))))
+        self.with_run(env, |run| {
+            Ok(Vec::from(<[String; 2]>::from(
+                run.take().ok_or_else(not_running)?.finish()?.to_json(),
+            )))
+        })
     }
 
     /// Drops the job's memory without waiting for the garbage collector.
@@ -81,7 +99,9 @@ impl Job {
         action: impl FnOnce(&mut Option<PacedRun>) -> memtwin_core::Result<T> + Send + 'static,
     ) -> Result<Object<'env>> {
         let run = Arc::clone(&self.run);
-        in_background(env, move || action(&mut run.lock().unwrap_or_else(PoisonError::into_inner)).map_err(throw))
+        in_background(env, move || {
+            action(&mut run.lock().unwrap_or_else(PoisonError::into_inner)).map_err(throw)
+        })
     }
 }
 
@@ -99,7 +119,9 @@ impl Pipe {
     #[napi]
     pub fn write<'env>(&self, env: &'env Env, bytes: Uint8ArraySlice<'_>) -> Result<Object<'env>> {
         let (writer, bytes) = (self.0.clone(), bytes.to_vec());
-        in_background(env, move || Ok(writer.is_some_and(|writer| (&*writer).write_all(&bytes).is_ok())))
+        in_background(env, move || {
+            Ok(writer.is_some_and(|writer| (&*writer).write_all(&bytes).is_ok()))
+        })
     }
 
     #[napi]

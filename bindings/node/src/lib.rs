@@ -25,7 +25,9 @@ fn in_background<'env, T: ToNapiValue + Send + 'static>(
     let (deferred, promise) = env.create_deferred()?;
     std::thread::spawn(move || {
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        deferred.resolve(move |_| result.unwrap_or_else(|_| Err(napi::Error::from_reason("memtwin panicked"))));
+        deferred.resolve(move |_| {
+            result.unwrap_or_else(|_| Err(napi::Error::from_reason("memtwin panicked")))
+        });
     });
     Ok(promise)
 }
@@ -33,7 +35,11 @@ fn in_background<'env, T: ToNapiValue + Send + 'static>(
 #[napi]
 pub fn render(view: String, as_html: bool) -> Result<String> {
     let view = request::json(&view).and_then(request::parse).map_err(throw)?;
-    Ok(if as_html { memtwin::render::html_page(&[view]) } else { memtwin::render::plain_text(&view) })
+    Ok(if as_html {
+        memtwin::render::html_page(&[view])
+    } else {
+        memtwin::render::plain_text(&view)
+    })
 }
 
 #[napi(js_name = "main")]

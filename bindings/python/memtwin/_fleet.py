@@ -41,14 +41,14 @@ class Fleet(_native.Fleet):
         cls, path: Path, pool: str | None = None, client: str | None = None, **options: Option
     ) -> Fleet:
         """Reads a server list or configuration. Name the client where the file does not."""
-        return cls(client=client, file=path, pool=pool, **options)
+        return cls(None, client, file=path, pool=pool, **options)
 
     @classmethod
     def from_text(
         cls, text: str, pool: str | None = None, client: str | None = None, **options: Option
     ) -> Fleet:
         """As `from_file`, for pasted text."""
-        return cls(client=client, config=text, pool=pool, **options)
+        return cls(None, client, config=text, pool=pool, **options)
 
     @property
     def options(self) -> dict[str, Option]:

@@ -6,7 +6,7 @@ import json
 import pathlib
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -121,7 +121,7 @@ def write_html(path: Path, reports: Iterable[Report]) -> None:
     pathlib.Path(path).write_text(page, encoding="utf-8")
 
 
-hints = cache(typing.get_type_hints)
+hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)
 
 
 def load(value: Any, hint: Any) -> Any:

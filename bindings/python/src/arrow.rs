@@ -35,7 +35,10 @@ pub(crate) fn visit(column: &Bound<'_, PyAny>, visitor: &mut Visitor<'_>) -> PyR
         return Err(failed());
     }
     use DataType::{Binary, BinaryView, LargeBinary, LargeUtf8, Utf8, Utf8View};
-    if !matches!(DataType::try_from(&schema), Ok(Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)) {
+    if !matches!(
+        DataType::try_from(&schema),
+        Ok(Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)
+    ) {
         let list = column.py().import("memtwin._inputs")?.call_method1("as_list", (column,))?;
         return crate::keys::visit(list.cast::<PyList>()?, visitor);
     }
@@ -66,13 +69,19 @@ pub(crate) fn visit(column: &Bound<'_, PyAny>, visitor: &mut Visitor<'_>) -> PyR
     }
 }
 
-fn borrowed<T: ByteArrayType<Offset: Into<i64>>>(array: &GenericByteArray<T>, visitor: &mut Visitor<'_>) -> PyResult<()> {
+fn borrowed<T: ByteArrayType<Offset: Into<i64>>>(
+    array: &GenericByteArray<T>,
+    visitor: &mut Visitor<'_>,
+) -> PyResult<()> {
     let mut spans = Vec::with_capacity(BATCH);
     for first in (0..array.len()).step_by(BATCH) {
         let offsets = &array.value_offsets()[first..=array.len().min(first + BATCH)];
         let base: i64 = offsets[0].into();
         spans.clear();
-        spans.extend(offsets.windows(2).map(|pair| Span { start: (pair[0].into() - base) as u32, len: (pair[1].into() - pair[0].into()) as u32 }));
+        spans.extend(offsets.windows(2).map(|pair| Span {
+            start: (pair[0].into() - base) as u32,
+            len: (pair[1].into() - pair[0].into()) as u32,
+        }));
         visitor(Keys { data: &array.value_data()[base as usize..], spans: &spans })?;
     }
     Ok(())

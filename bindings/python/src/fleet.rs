@@ -21,7 +21,8 @@ impl Server {
     #[new]
     #[pyo3(signature = (host, port = 11211, weight = 1, name = None, down = false))]
     fn new(host: &str, port: i64, weight: i64, name: Option<&str>, down: bool) -> PyResult<Self> {
-        let fields = json!({ "host": host, "port": port, "weight": weight, "name": name, "down": down });
+        let fields =
+            json!({ "host": host, "port": port, "weight": weight, "name": name, "down": down });
         request::parse(fields).map(Self).map_err(raise)
     }
 
@@ -76,7 +77,10 @@ impl Server {
         hasher.finish()
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, Bound<'py, PyAny>)> {
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyType>, Bound<'py, PyAny>)> {
         let fields = (self.host(), self.port(), self.weight(), self.name(), self.down());
         Ok((py.get_type::<Self>(), fields.into_pyobject(py)?.into_any()))
     }
@@ -90,7 +94,9 @@ pub(crate) struct Fleet {
 
 impl Fleet {
     fn server_objects(&self, py: Python<'_>) -> PyResult<&Vec<Py<Server>>> {
-        let make = || self.fleet.servers().iter().map(|server| Py::new(py, Server(server.clone()))).collect();
+        let make = || {
+            self.fleet.servers().iter().map(|server| Py::new(py, Server(server.clone()))).collect()
+        };
         self.servers.get_or_try_init(py, make)
     }
 }
@@ -99,7 +105,9 @@ impl Fleet {
 impl Fleet {
     #[new]
     fn new(py: Python<'_>, description: &str) -> PyResult<Self> {
-        let fleet = py.detach(|| placement::Fleet::from_description(request::json(description)?, &memtwin::native_host()));
+        let fleet = py.detach(|| {
+            placement::Fleet::from_description(request::json(description)?, &memtwin::native_host())
+        });
         Ok(Self { fleet: fleet.map_err(raise)?, servers: PyOnceLock::new() })
     }
 
@@ -117,12 +125,17 @@ impl Fleet {
 
     /// The server that gets a key, or None where the client would store it nowhere.
     fn locate(&self, key: &Bound<'_, PyAny>) -> PyResult<Option<Py<Server>>> {
-        let owner = keys::with_bytes(key, |key| self.fleet.locate(key)).map_err(|error| raise(error.in_field("key")))?;
+        let owner = keys::with_bytes(key, |key| self.fleet.locate(key))
+            .map_err(|error| raise(error.in_field("key")))?;
         let servers = self.server_objects(key.py())?;
         Ok(owner.map(|owner| servers[owner].clone_ref(key.py())))
     }
 
-    fn _locate_many<'py>(&self, keys: &Bound<'py, PyAny>, count: usize) -> PyResult<Bound<'py, PyByteArray>> {
+    fn _locate_many<'py>(
+        &self,
+        keys: &Bound<'py, PyAny>,
+        count: usize,
+    ) -> PyResult<Bound<'py, PyByteArray>> {
         let py = keys.py();
         let mut owners = [0; keys::BATCH];
         PyByteArray::new_with(py, 4 * count, |bytes| {
@@ -131,7 +144,10 @@ impl Fleet {
             keys::visit(keys, &mut |batch| {
                 let owners = &mut owners[..batch.len()];
                 self.fleet.locate_batch(batch, owners);
-                owners.iter().zip(slots.by_ref()).for_each(|(owner, slot)| *slot = owner.to_ne_bytes());
+                owners
+                    .iter()
+                    .zip(slots.by_ref())
+                    .for_each(|(owner, slot)| *slot = owner.to_ne_bytes());
                 // Giving up the GIL for every batch would cost more than the batch takes.
                 batches += 1;
                 if batches.is_multiple_of(512) {

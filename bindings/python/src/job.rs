@@ -29,13 +29,19 @@ impl Job {
         let host = memtwin::native_host();
         for (name, given) in keys {
             let mut all = KeyBuffer::default();
-            keys::visit(&given, &mut |keys| keys.iter().try_for_each(|key| all.try_push(key)).map_err(raise))?;
+            keys::visit(&given, &mut |keys| {
+                keys.iter().try_for_each(|key| all.try_push(key)).map_err(raise)
+            })?;
             host.attach(name, Attachment::Keys(Arc::new(all)));
         }
         for (name, file) in files {
             let attachment = match file.extract::<PyBackedBytes>() {
                 Ok(bytes) => Attachment::Bytes(Arc::from(&*bytes)),
-                Err(_) => Attachment::Stream(Some(Stream { name: name.clone(), reader: Box::new(File(file.unbind())), len: None })),
+                Err(_) => Attachment::Stream(Some(Stream {
+                    name: name.clone(),
+                    reader: Box::new(File(file.unbind())),
+                    len: None,
+                })),
             };
             host.attach(name, attachment);
         }
@@ -56,7 +62,10 @@ impl Job {
 }
 
 impl Job {
-    fn with_run<T>(&self, action: impl FnOnce(&mut Option<PacedRun>) -> Option<memtwin_core::Result<T>>) -> PyResult<T> {
+    fn with_run<T>(
+        &self,
+        action: impl FnOnce(&mut Option<PacedRun>) -> Option<memtwin_core::Result<T>>,
+    ) -> PyResult<T> {
         let result = action(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
         result.unwrap_or_else(|| Err(Error::request("the job has finished"))).map_err(raise)
     }
@@ -67,9 +76,20 @@ struct File(Py<PyAny>);
 
 impl Read for File {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = Python::try_attach(|py| self.0.bind(py).call_method1("read", (buffer.len(),))?.extract::<PyBackedBytes>().map_err(PyErr::from));
-        let bytes = read.ok_or_else(|| io::Error::other("Python is shutting down"))?.map_err(|error| io::Error::other(error.to_string()))?;
-        buffer.get_mut(..bytes.len()).ok_or_else(|| io::Error::other("read() gave too much"))?.copy_from_slice(&bytes);
+        let read = Python::try_attach(|py| {
+            self.0
+                .bind(py)
+                .call_method1("read", (buffer.len(),))?
+                .extract::<PyBackedBytes>()
+                .map_err(PyErr::from)
+        });
+        let bytes = read
+            .ok_or_else(|| io::Error::other("Python is shutting down"))?
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        buffer
+            .get_mut(..bytes.len())
+            .ok_or_else(|| io::Error::other("read() gave too much"))?
+            .copy_from_slice(&bytes);
         Ok(bytes.len())
     }
 }

@@ -36,7 +36,9 @@ fn view_fragment(json: &str) -> PyResult<String> {
 
 #[pyfunction]
 fn views_page(views: Vec<String>) -> PyResult<String> {
-    Ok(memtwin::render::html_page(&views.iter().map(|json| view(json)).collect::<PyResult<Vec<_>>>()?))
+    Ok(memtwin::render::html_page(
+        &views.iter().map(|json| view(json)).collect::<PyResult<Vec<_>>>()?,
+    ))
 }
 
 #[pyfunction]

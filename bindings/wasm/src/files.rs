@@ -17,7 +17,8 @@ extern "C" {
     fn size(this: &Files, path: &str) -> Result<f64, js_sys::Error>;
 
     #[wasm_bindgen(method, catch)]
-    fn read(this: &Files, path: &str, start: f64, length: u32) -> Result<Uint8Array, js_sys::Error>;
+    fn read(this: &Files, path: &str, start: f64, length: u32)
+    -> Result<Uint8Array, js_sys::Error>;
 }
 
 pub(crate) fn host(files: Files) -> Host {
@@ -26,7 +27,8 @@ pub(crate) fn host(files: Files) -> Host {
 
 impl Platform for Files {
     fn open(&self, path: &str) -> Result<Stream> {
-        let size = self.size(path).map_err(|error| Error::new(Code::Io, error.message()).in_file(path))?;
+        let size =
+            self.size(path).map_err(|error| Error::new(Code::Io, error.message()).in_file(path))?;
         let file = File { files: self.clone(), path: path.into(), position: 0.0 };
         // Each read of a browser's file costs about a millisecond, whatever its length.
         let reader = Box::new(io::BufReader::with_capacity(4 << 20, file));

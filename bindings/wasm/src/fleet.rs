@@ -34,12 +34,22 @@ impl Fleet {
     /// Places keys joined by line feeds, unless there are more than `owners` has room for.
     #[wasm_bindgen(js_name = locateJoined)]
     pub fn locate_joined(&self, data: &[u8], owners: &mut [i32]) -> bool {
-        Span::of_joined(data, owners.len()).map(|spans| self.0.locate_batch(Keys { data, spans: &spans }, owners)).is_some()
+        Span::of_joined(data, owners.len())
+            .map(|spans| self.0.locate_batch(Keys { data, spans: &spans }, owners))
+            .is_some()
     }
 
     #[wasm_bindgen(js_name = locatePacked)]
-    pub fn locate_packed(&self, data: &[u8], offsets: &[u32], owners: &mut [i32]) -> Result<(), JsError> {
-        self.0.locate_batch(Keys { data, spans: &Span::of_offsets(data, offsets).map_err(throw)? }, owners);
+    pub fn locate_packed(
+        &self,
+        data: &[u8],
+        offsets: &[u32],
+        owners: &mut [i32],
+    ) -> Result<(), JsError> {
+        self.0.locate_batch(
+            Keys { data, spans: &Span::of_offsets(data, offsets).map_err(throw)? },
+            owners,
+        );
         Ok(())
     }
 }

@@ -50,14 +50,16 @@ impl Job {
 
     /// Does about `budget` units of work, and gives the progress.
     pub fn advance(&mut self, budget: u32) -> Result<JsValue, JsError> {
-        let progress = self.run.as_mut().ok_or_else(not_running).and_then(|run| run.advance(budget.into()));
+        let progress =
+            self.run.as_mut().ok_or_else(not_running).and_then(|run| run.advance(budget.into()));
         let serializer = serde_wasm_bindgen::Serializer::json_compatible();
         Ok(serde::Serialize::serialize(&progress.map_err(throw)?, &serializer)?)
     }
 
     /// The report and its view, as JSON.
     pub fn finish(&mut self) -> Result<Vec<String>, JsError> {
-        let (report, view) = self.run.take().ok_or_else(not_running).and_then(Run::finish).map_err(throw)?.to_json();
+        let (report, view) =
+            self.run.take().ok_or_else(not_running).and_then(Run::finish).map_err(throw)?.to_json();
         Ok(vec![report, view])
     }
 }

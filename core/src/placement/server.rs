@@ -81,7 +81,8 @@ impl Server {
         format!("{}:{}", self.host, self.port)
     }
 
-    pub(super) fn short_label(&self) -> String {
+    /// The host, with its port unless that is the usual one.
+    pub fn short_label(&self) -> String {
         short_label(&self.host, self.port)
     }
 

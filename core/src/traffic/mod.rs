@@ -20,8 +20,8 @@ pub use record::{Access, Batch, Note, Op, Slice, fingerprint};
 pub use stream::Requests;
 pub use trace::{ColumnRef, LogField, LogLine, TextFile, TimeUnit, TraceColumns, TraceFormat};
 pub use workload::{
-    Burst, DailyCycle, KeyFamily, Scan, TtlShare, ValueSizes, Workload, WorkloadPreset,
-    WorkloadSource,
+    Burst, DailyCycle, KeyFamily, Scan, Thinned, Thinning, TtlShare, ValueSizes, Workload,
+    WorkloadPreset, WorkloadSource,
 };
 
 use crate::host::{Attachment, Stream};
@@ -79,11 +79,16 @@ pub struct Reading {
     /// Let a workload run on past its own length, for as long as the caller pulls. A trace still
     /// ends where it ends.
     pub endless: bool,
+    /// Give other requests for a workload's keys, at its mean rate and with no scans.
+    pub warming: bool,
+    /// Generate the requests for only some of a workload's keys.
+    pub thinning: Thinning,
 }
 
 impl Reading {
     /// With the bytes of each key.
-    pub const KEYS: Self = Self { keys: true, endless: false };
+    pub const KEYS: Self =
+        Self { keys: true, endless: false, warming: false, thinning: Thinning::ToShare(1.0) };
 }
 
 impl Traffic {

@@ -1,6 +1,7 @@
 //! What a stream's source records, and what had to be assumed in its place.
 
-use super::TraceFormat;
+use super::{Thinned, TraceFormat};
+use crate::units::Duration;
 
 /// A side of the traffic that an assumption bears on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,10 @@ pub struct Origin {
     pub has_sizes: bool,
     /// Whether the application's fills are among the requests, so that a replay must add none.
     pub records_fills: bool,
+    /// How long a workload lasts, if it was given a length.
+    pub length: Option<Duration>,
+    /// What is left of a workload that was thinned.
+    pub thinned: Option<Thinned>,
     pub(super) assumptions: Vec<(Aspect, String)>,
 }
 

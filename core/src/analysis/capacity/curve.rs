@@ -160,7 +160,8 @@ impl Request for CurveRequest {
         if given.len() > MAX_SIZES {
             return Err(Error::limit("a curve may have at most 1,000 sizes").in_field(field));
         }
-        let requests = traffic.open(host, Reading { keys: fleet.is_some(), endless: false })?;
+        let requests =
+            traffic.open(host, Reading { keys: fleet.is_some(), ..Reading::default() })?;
         let origin = requests.origin();
         let mut sizes = match given.is_empty() {
             true => usual_sizes(model.model, origin.has_sizes || traffic.value_size.is_some()),

@@ -147,9 +147,15 @@ pub fn fleet_view(fleet: &Fleet) -> View {
     let rows = fleet.servers().iter().zip(shares).map(|(server, share)| {
         serde_json::json!({ "server": server.to_string(), "weight": server.weight, "share": share, "down": server.down.then_some(true) })
     });
-    let columns = [("server", "Server", Unit::Text), ("weight", "Weight", Unit::Count), ("share", "Hash space", Unit::Ratio), ("down", "Down", Unit::Text)];
+    let columns = [
+        ("server", "Server", Unit::Text),
+        ("weight", "Weight", Unit::Count),
+        ("share", "Hash space", Unit::Ratio),
+        ("down", "Down", Unit::Text),
+    ];
     let mut view = View::new("Fleet", fleet.to_string());
-    view.add(Block::Ring(ring_chart(fleet, &layout))).table(Table::of("", rows, &columns).without_empty_columns());
+    view.add(Block::Ring(ring_chart(fleet, &layout)))
+        .table(Table::of("", rows, &columns).without_empty_columns());
     add_notes(&[fleet], &mut view.warnings, &mut view.assumptions);
     view
 }

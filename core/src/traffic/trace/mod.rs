@@ -145,6 +145,7 @@ fn describe(traffic: &Traffic, format: TraceFormat, decoder: &dyn Decoder) -> Re
         has_sizes: fields.sizes,
         records_fills: fields.operations,
         assumptions: Vec::new(),
+        ..Origin::default()
     };
     if !fields.operations {
         origin.assume(Aspect::Sizes, "The trace has no operations, so every request is a read.");

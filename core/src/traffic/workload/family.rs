@@ -230,6 +230,8 @@ pub(super) struct Family {
     ttls: Weighted<i32>,
     operations: Weighted<Op>,
     pub(super) in_words: String,
+    keys: u64,
+    alpha: f64,
 }
 
 impl Family {
@@ -285,7 +287,20 @@ impl Family {
             count(keys),
             percent(reads / (reads + writes + deletes)),
         );
-        Ok(Self { template, popularity, sizes, ttls, operations, in_words })
+        Ok(Self { template, popularity, sizes, ttls, operations, in_words, keys, alpha })
+    }
+
+    pub(super) fn keys(&self) -> u64 {
+        self.keys
+    }
+
+    /// Keeps `share` of the keys, and returns their share of the family's requests.
+    pub(super) fn thin(&mut self, share: f64) -> Result<f64> {
+        let (kept, requests) = super::thinning::thin(self.keys, self.alpha, share);
+        if kept < self.keys {
+            self.popularity = Zipf::new(kept, self.alpha)?;
+        }
+        Ok(requests)
     }
 
     /// Draws a request, and leaves its key in `key`.

@@ -5,13 +5,13 @@ use serde::Deserialize;
 
 use super::family::{Family, Template};
 use super::pace::Pace;
-use super::{TtlShare, ValueSizes, Workload, preset};
+use super::{Thinned, Thinning, TtlShare, ValueSizes, Workload, preset};
 use crate::report::plural;
 use crate::request::OneOrMany;
 use crate::traffic::random::{Random, Weighted, mix};
 use crate::traffic::stream::{BATCH, Producer, Status};
 use crate::traffic::{Access, Aspect, Batch, DEFAULT_RATE, Origin, Reading, Traffic, check_rate};
-use crate::units::Duration;
+use crate::units::{Duration, Rate};
 use crate::{Error, Host, Result};
 
 const DEFAULT_REQUESTS: u64 = 1_000_000;
@@ -101,8 +101,8 @@ pub(in crate::traffic) fn open(
 
 fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Generator, Origin)> {
     check(&workload)?;
-    let Workload { preset, daily, bursts, scans, .. } = workload.clone();
-    let (families, choice) = families(&workload, traffic)?;
+    let Workload { preset, mut daily, mut bursts, mut scans, .. } = workload.clone();
+    let (families, choice, thinned) = families(&workload, traffic, reading.thinning)?;
     let rate = traffic.rate.or(workload.rate).or(preset.map(|preset| preset.rate()));
     let rate = check_rate(rate.unwrap_or(DEFAULT_RATE)).map_err(|error| error.in_field("rate"))?;
     let seed = traffic.seed.or(workload.seed).unwrap_or(DEFAULT_SEED);
@@ -125,6 +125,15 @@ fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Gen
         origin.assume(Aspect::Requests, preset::CREDIT);
     }
 
+    let by_count = traffic.requests.or(workload.requests).map(|count| count as f64 / rate.0);
+    let by_count = by_count.map(|seconds| Duration((seconds * 1e6).ceil() as u64));
+    origin.length = workload.duration.into_iter().chain(by_count).min();
+    origin.thinned = Some(thinned).filter(|thinned| thinned.keys < 1.0);
+    scans.iter_mut().for_each(|scan| scan.keys = (scan.keys as f64 * thinned.keys).round() as u64);
+    if reading.warming {
+        (daily, bursts, scans) = Default::default();
+    }
+
     let running = |scan: Scan| RunningScan { scan, next_start: scan.at.0, keys_left: 0 };
     let generator = Generator {
         families,
@@ -132,8 +141,8 @@ fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Gen
         scans: scans.into_iter().map(running).collect(),
         scan_template: Template::new("scan:{}", workload.family.key_size.unwrap_or(0).into())?,
         scanned: 0,
-        pace: Pace::new(rate, daily, bursts),
-        random: Random::new(seed),
+        pace: Pace::new(Rate(rate.0 * thinned.requests), daily, bursts),
+        random: Random::new(if reading.warming { !seed } else { seed }),
         salt: mix(seed),
         keeps_keys: reading.keys,
         made: 0,
@@ -169,25 +178,36 @@ fn check(workload: &Workload) -> Result<()> {
     workload.daily.map_or(Ok(()), |daily| daily.check().map_err(|error| error.in_field("daily")))
 }
 
-fn families(workload: &Workload, traffic: &Traffic) -> Result<(Vec<Family>, Weighted<usize>)> {
+fn families(
+    workload: &Workload,
+    traffic: &Traffic,
+    thinning: Thinning,
+) -> Result<(Vec<Family>, Weighted<usize>, Thinned)> {
     let defaults = workload.family.or(&workload.preset.map(|it| it.family()).unwrap_or_default());
     let overrides = super::KeyFamily {
         value_size: traffic.value_size.map(ValueSizes::Fixed),
         ttl: traffic.ttl.map(|ttl| OneOrMany(vec![TtlShare::Plain(ttl)])),
         ..Default::default()
     };
-    if workload.families.is_empty() {
-        let only = Family::new(&overrides.or(&defaults), "key:{}")?;
-        return Ok((vec![only], Weighted::new([(0, 1.0)])?));
-    }
     let (mut families, mut shares) = (Vec::new(), Vec::new());
+    if workload.families.is_empty() {
+        families.push(Family::new(&overrides.or(&defaults), "key:{}")?);
+        shares.push((0, 1.0));
+    }
     for (index, family) in workload.families.iter().enumerate() {
         let family = overrides.or(&family.or(&defaults));
         let built = Family::new(&family, &format!("family{index}:{{}}"));
         families.push(built.map_err(|error| error.in_field(format!("families[{index}]")))?);
         shares.push((index, family.share.unwrap_or(1.0)));
     }
-    Ok((families, Weighted::new(shares).map_err(|error| error.in_field("families"))?))
+    let keys = thinning.share_of(families.iter().map(|family| family.keys() as f64).sum());
+    let total = |shares: &[(usize, f64)]| shares.iter().map(|&(_, share)| share).sum::<f64>();
+    let whole = total(&shares);
+    for (family, (_, share)) in families.iter_mut().zip(&mut shares) {
+        *share *= family.thin(keys)?;
+    }
+    let thinned = Thinned { keys, requests: total(&shares) / whole };
+    Ok((families, Weighted::new(shares).map_err(|error| error.in_field("families"))?, thinned))
 }
 
 impl Generator {

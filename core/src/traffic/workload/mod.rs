@@ -4,6 +4,7 @@ mod family;
 mod generator;
 mod pace;
 mod preset;
+mod thinning;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
@@ -14,6 +15,7 @@ pub use generator::Scan;
 pub(super) use generator::open;
 pub use pace::{Burst, DailyCycle};
 pub use preset::WorkloadPreset;
+pub use thinning::{Thinned, Thinning};
 
 use crate::request::{Source, parse, parse_toml, via_json};
 use crate::units::{Duration, Rate};

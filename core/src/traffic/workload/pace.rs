@@ -22,7 +22,7 @@ pub struct Burst {
 }
 
 impl Burst {
-    pub(in crate::traffic) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if !(0.001..=1000.0).contains(&self.factor) {
             return Err(Error::value("this must be from 0.001 to 1000").in_field("factor"));
         }

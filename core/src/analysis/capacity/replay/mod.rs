@@ -57,7 +57,8 @@ impl Request for ReplayRequest {
 
     fn start(self, host: &Host) -> Result<impl Job<Report = ReplayReport>> {
         let Self { fleet, traffic, cache, warmup, interval, shard } = self;
-        let requests = traffic.open(host, Reading { keys: fleet.is_some(), endless: false })?;
+        let requests =
+            traffic.open(host, Reading { keys: fleet.is_some(), ..Reading::default() })?;
         let plan = cache.plan(requests.origin())?;
         let replay = Replay::new(requests, fleet, plan, warmup.unwrap_or_default(), shard, host)?;
         Ok(Replay { timeline: Timeline::new(interval)?, ..replay })

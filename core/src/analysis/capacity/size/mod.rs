@@ -182,7 +182,7 @@ impl Sizing {
 fn explain(study: &Study, search: &Search) -> Result<Stage> {
     let Scope { fleet, warmup, .. } = search.scope.clone();
     let requests =
-        study.traffic.open(&study.host, Reading { keys: fleet.is_some(), endless: false })?;
+        study.traffic.open(&study.host, Reading { keys: fleet.is_some(), ..Reading::default() })?;
     let replay = Replay::new(requests, fleet, search.plan.clone(), warmup, None, &study.host)?;
     Ok(Stage::Explain(Box::new(replay)))
 }

@@ -27,7 +27,7 @@ impl Study {
         make: fn(&[CachePlan]) -> Result<Ladder>,
         scope: &Scope,
     ) -> Result<Sweep> {
-        let reading = Reading { keys: scope.fleet.is_some(), endless: false };
+        let reading = Reading { keys: scope.fleet.is_some(), ..Reading::default() };
         Sweep::new(self.traffic.open(&self.host, reading)?, plans, make, scope.clone(), &self.host)
     }
 }

@@ -1,0 +1,79 @@
+"""A 50-server timeline beside a Python loop of uhashring and dicts."""
+
+import json
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import uhashring
+
+import memtwin as mt
+from harness import MEMTWIN, SCRATCH, Row, Timed, command, javascript, measure, race, self_timed
+
+REQUESTS, RATE = 3_000_000, 10_000
+SERVERS = [f"10.0.0.{number}:11211" for number in range(1, 52)]
+TRACE = SCRATCH / "migration.txt"
+REQUEST: dict[str, Any] = {
+    "fleet": {"servers": SERVERS[:50], "client": "uhashring"},
+    "trace": str(TRACE),
+    "format": "keys",
+    "rate": RATE,
+    "memory": "1GiB",
+    "interval": "10s",
+    "events": [{"at": "150s", "kind": "add", "servers": SERVERS[50:]}],
+}
+IN_PYTHON = """
+import json, sys, time, memtwin
+started = time.perf_counter()
+report = memtwin.migrate(**json.loads(sys.argv[1]))
+print(json.dumps({"seconds": time.perf_counter() - started, "answer": report.to_dict()}))
+"""
+
+
+def python_loop() -> list[int]:
+    ring = uhashring.HashRing(SERVERS[:50])
+    contents: dict[str, dict[str, bool]] = {server: {} for server in SERVERS}
+    keys, misses = TRACE.read_text().split(), []
+    for first in range(0, len(keys), 10 * RATE):
+        if first == 150 * RATE:
+            ring.add_node(SERVERS[50])
+        get_node, missed = ring.get_node, 0
+        for key in keys[first : first + 10 * RATE]:
+            server = contents[get_node(key)]
+            if key not in server:
+                server[key] = True
+                missed += 1
+        misses.append(missed)
+    return misses
+
+
+def same_misses(ours: Any, theirs: list[int]) -> bool:
+    report = json.loads(ours) if isinstance(ours, str) else ours
+    return [interval["misses"] for interval in report["timeline"]] == theirs
+
+
+def on_the_command_line(request: dict[str, Any], cores: int = 1) -> Timed:
+    spelled = {name: value if isinstance(value, str) else json.dumps(value) for name, value in request.items()}
+    flags = [f"--{name}={value}" for name, value in spelled.items()]
+    return command(MEMTWIN, "migrate", "--json", *flags, cores=cores)
+
+
+def rows() -> Iterator[Row]:
+    mt.generate(output=str(TRACE), workload={"keys": 1_000_000, "requests": REQUESTS}, output_format="keys")
+    for interface, ours in [
+        ("command", partial(on_the_command_line, REQUEST)),
+        ("Python", partial(self_timed, sys.executable, "-c", IN_PYTHON, json.dumps(REQUEST))),
+        ("Node", partial(javascript, "node", "migrate", REQUEST)),
+        ("wasm", partial(javascript, "wasm", "migrate", REQUEST)),
+    ]:
+        work = "Migration timeline, 50 servers"
+        yield race(work, interface, ours, "uhashring and dicts", python_loop, items=REQUESTS, target=10, same=same_misses, rounds=3)
+    huge = {
+        "fleet": {"servers": [f"cache-{number}" for number in range(200)], "client": "dalli"},
+        "workload": {"keys": 20_000_000_000, "value_size": 1000, "rate": 20_000_000},
+        "memory": "64GiB",
+        "events": [{"at": "60s", "kind": "fail", "servers": ["cache-7"]}],
+    }
+    work = "200 servers of 64 GiB, 20 billion keys, sampled"
+    yield measure(work, "command", partial(on_the_command_line, huge), items=1, rounds=1)

@@ -1,0 +1,170 @@
+//! How one request is served.
+
+use super::{Counts, Deployment, GROUPS, Machine, World};
+use crate::replay::{Cache, Outcome, drive};
+use crate::store::ShadowItem;
+use crate::traffic::random::{mix, unit};
+use crate::traffic::{Access, Note, Op, Slice};
+
+/// A request as one machine gets it.
+#[derive(Clone, Copy)]
+struct Routed {
+    machine: usize,
+    request: Access,
+}
+
+impl Deployment {
+    /// Whether the application host at `host`, from 0 to 1, has this list at `time`.
+    fn has_reached(&self, host: f64, time: u64) -> bool {
+        host < self.hosts
+            && time >= self.start
+            && (time - self.start) as f64 >= host / self.hosts * self.rollout as f64
+    }
+
+    #[inline(always)]
+    fn route(&self, index: usize, request: &Access, machines: &[Machine]) -> Option<Routed> {
+        let mut machine = usize::try_from(self.owners[index]).ok()?;
+        let mut request = Access { id: request.id ^ self.salt, ..*request };
+        if !machines[machine].reachable {
+            let (spares, ttl) = machines[machine].stand_ins.as_ref()?;
+            machine = spares[(mix(request.id) % spares.len() as u64) as usize] as usize;
+            request.ttl = if request.ttl == 0 { *ttl } else { request.ttl.min(*ttl) };
+        }
+        Some(Routed { machine, request })
+    }
+}
+
+impl World {
+    pub(in crate::analysis::migration) fn play(&mut self, slice: Slice<'_>) {
+        for Deployment { fleet, owners, machines, .. } in &mut self.deployments {
+            owners.resize(slice.requests.len(), 0);
+            fleet.locate_batch(slice.keys, owners);
+            owners
+                .iter_mut()
+                .filter(|owner| **owner >= 0)
+                .for_each(|owner| *owner = machines[*owner as usize] as i32);
+        }
+        let Self {
+            caches,
+            machines,
+            deployments,
+            versions,
+            copying,
+            counts,
+            epoch,
+            requests_seen,
+            ..
+        } = self;
+        let Some(newest) = deployments.last() else { return };
+        drive(
+            caches,
+            slice.requests,
+            |index| newest.owners[index],
+            |caches, index| {
+                let time = slice.requests[index].time;
+                let request = Access { time: *epoch + time, ..slice.requests[index] };
+                if copying.as_mut().is_some_and(|copy| {
+                    !copy.advance(time, request.time, caches, |index| {
+                        machines[index as usize].reachable
+                    })
+                }) {
+                    *copying = None;
+                }
+                let (own, other, reads_other) = match deployments.as_slice() {
+                    [only] => (only.route(index, &request, machines), None, false),
+                    lists => {
+                        let host = unit(mix(*requests_seen + index as u64));
+                        let held = lists
+                            .iter()
+                            .rposition(|list| list.has_reached(host, time))
+                            .unwrap_or(0);
+                        let reads_old = held > 0 && time < lists[held].reads_old_until;
+                        let other = if reads_old {
+                            lists.get(held - 1)
+                        } else {
+                            lists.get(held + 1).filter(|next| next.mirrored)
+                        };
+                        let own = lists[held].route(index, &request, machines);
+                        let place = |routed: &Routed| (routed.machine, routed.request.id);
+                        let other = other.and_then(|list| list.route(index, &request, machines));
+                        (
+                            own,
+                            other.filter(|other| Some(place(other)) != own.as_ref().map(place)),
+                            reads_old,
+                        )
+                    }
+                };
+                let version =
+                    versions.as_ref().and_then(|all| all.get(&request.id)).copied().unwrap_or(0);
+                if request.op == Op::Get {
+                    match read(caches, counts, own, other.filter(|_| reads_other), version) {
+                        Some(stamp) => counts.stale_reads += u64::from(stamp != version),
+                        None => counts.misses_by_group[request.id as usize % GROUPS] += 1,
+                    }
+                } else if write(caches, counts, [own, other], &request, version)
+                    && let Some(versions) = versions
+                {
+                    versions.insert(request.id, version.wrapping_add(1));
+                }
+            },
+        );
+        *requests_seen += slice.requests.len() as u64;
+    }
+}
+
+/// The version that a read finds, if it hits.
+#[inline(always)]
+fn read(
+    caches: &mut [Cache],
+    counts: &mut Counts,
+    own: Option<Routed>,
+    old: Option<Routed>,
+    version: u32,
+) -> Option<u32> {
+    if let Some(Routed { machine, request }) = &own {
+        counts.requests[*machine] += 1;
+        caches[*machine].advance_to(request.time);
+    }
+    if let Some(old) =
+        old.filter(|_| own.is_none_or(|own| caches[own.machine].peek(own.request.id).is_none()))
+    {
+        counts.requests[old.machine] += 1;
+        if let Some(item) = caches[old.machine].read(&old.request) {
+            counts.old_server_hits += 1;
+            if let Some(own) = own {
+                caches[own.machine].add(ShadowItem { fingerprint: own.request.id, ..item });
+            }
+            return Some(item.stamp);
+        }
+    }
+    let Routed { machine, request } = own?;
+    match caches[machine].apply(&request, version) {
+        Outcome::Hit(stamp) => Some(stamp),
+        _ => None,
+    }
+}
+
+/// Whether a write makes older copies of its key stale. One that is lost on the way still does.
+fn write(
+    caches: &mut [Cache],
+    counts: &mut Counts,
+    targets: [Option<Routed>; 2],
+    request: &Access,
+    version: u32,
+) -> bool {
+    let changes =
+        request.op.changes_value() && !matches!(request.note, Note::Refill | Note::Refused);
+    let next = version.wrapping_add(changes.into());
+    // An `add` stores a value that nobody had, so it outdates no copy.
+    let stamp = if request.op == Op::Add { version } else { next };
+    for Routed { machine, request } in targets.into_iter().flatten() {
+        counts.requests[machine] += 1;
+        let edits = matches!(request.op, Op::Append | Op::Incr);
+        let stale = edits
+            .then(|| caches[machine].peek(request.id))
+            .flatten()
+            .filter(|item| item.stamp != version);
+        caches[machine].apply(&request, stale.map_or(stamp, |item| item.stamp));
+    }
+    stamp != version
+}
