@@ -61,6 +61,8 @@ pub enum Block {
     Ring(RingChart),
     /// Numbered sentences.
     Steps(Steps),
+    /// Paragraphs under a heading.
+    Text(Passage),
     /// Text to copy, such as a configuration.
     Code(Listing),
 }
@@ -72,6 +74,15 @@ pub struct Steps {
     pub title: String,
     /// The sentences, without their numbers.
     pub steps: Vec<String>,
+}
+
+/// Paragraphs under a heading.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Passage {
+    /// The heading.
+    pub title: String,
+    /// The paragraphs.
+    pub paragraphs: Vec<String>,
 }
 
 /// Text that keeps its layout.

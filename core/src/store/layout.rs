@@ -66,6 +66,32 @@ impl SlabLayout {
         self.allows(size).then(|| self.index_of(size as u32) + 1)
     }
 
+    /// The largest item, header and key included.
+    pub fn max_item_size(&self) -> u64 {
+        self.max_item_size.into()
+    }
+
+    /// The chunks that an item takes, as (index in [`Self::chunk_sizes`], how many), or `None` if it
+    /// is too large. An item past the largest chunk is a head and its pieces.
+    pub fn chunks_for(
+        &self,
+        key_len: u64,
+        value_len: u64,
+        has_flags: bool,
+    ) -> Option<Vec<(usize, u64)>> {
+        let size = Some(self.item_size(key_len, value_len, has_flags))
+            .filter(|&size| self.allows(size))? as u32;
+        if size <= self.largest_chunk() {
+            return Some(vec![(self.index_of(size), 1)]);
+        }
+        let (data, room) = (value_len as u32 + VALUE_END, self.largest_chunk() - HEADER);
+        Some(vec![
+            (self.index_of(size - data + HEADER), 1),
+            (self.chunk_sizes.len() - 1, (data / room).into()),
+            (self.index_of(data % room + HEADER), (data % room > 0).into()),
+        ])
+    }
+
     #[inline]
     pub(super) fn allows(&self, size: u64) -> bool {
         size <= u64::from(self.max_item_size)

@@ -72,6 +72,9 @@ fn figure(block: &Block) -> Markup {
         Block::Steps(list) => {
             (&list.title, html! { ol { @for step in &list.steps { li { (printable(step)) } } } })
         }
+        Block::Text(passage) => {
+            (&passage.title, html! { @for text in &passage.paragraphs { p { (printable(text)) } } })
+        }
         Block::Code(listing) => (&listing.title, html! { pre tabindex="0" { (listing.text) } }),
     };
     html! { section { @if !title.is_empty() { h3 { (printable(title)) } } (body) } }

@@ -66,6 +66,10 @@ pub(crate) fn styled_text(view: &View, width: Option<u16>) -> String {
                 .map(|(step, number)| wrap(&format!("{number:3}. "), step));
             heading(&list.title) + &steps.collect::<String>()
         }
+        Block::Text(passage) => {
+            let paragraphs = passage.paragraphs.iter().map(|text| wrap("  ", text));
+            heading(&passage.title) + &paragraphs.collect::<String>()
+        }
         Block::Code(listing) => heading(&listing.title) + &printable_lines(&listing.text, "  "),
         // A table beside each of these holds the same figures.
         Block::Lines(_) | Block::Bars(_) | Block::Ring(_) => String::new(),
