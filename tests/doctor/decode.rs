@@ -129,7 +129,7 @@ fn bad_values_are_refused_or_called_unknown() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(1500))]
 
     #[test]
     fn a_damaged_value_still_gets_every_reading(

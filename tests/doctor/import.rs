@@ -337,7 +337,7 @@ fn unclear_and_oversized_files_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(3000))]
 
     #[test]
     fn a_damaged_sample_gives_valid_servers_or_an_error(

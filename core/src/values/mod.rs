@@ -14,7 +14,7 @@ pub use compression::{Stored, ValueCompression};
 pub use datum::Datum;
 pub use encoding::ValueEncoding;
 pub use readers::{ReadOutcome, Reading, read};
-pub use writers::{Written, explain, sample};
+pub use writers::{Written, explain};
 
 use crate::choice::choice;
 
@@ -22,6 +22,12 @@ use crate::choice::choice;
 pub const MAX_VALUE_BYTES: usize = 16 << 20;
 /// The deepest nesting of PHP-serialized data.
 pub const MAX_VALUE_NESTING: usize = 100;
+
+/// What `reader` gets of a typical value of `kind` from `writer`, unless that refuses to store it.
+pub fn exchange(writer: ValueClient, reader: ValueClient, kind: ValueKind) -> Option<ReadOutcome> {
+    let stored = writers::sample(writer, kind)?;
+    Some(read(reader, &stored, &explain(writer, &stored, Some(kind))?.value).outcome)
+}
 
 choice! {
     /// A client library with its serializer and compression settings. No `+` means the defaults.

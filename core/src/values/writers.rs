@@ -124,7 +124,7 @@ pub fn explain(writer: ValueClient, stored: &Stored, kind: Option<ValueKind>) ->
 }
 
 /// What `writer` stores for a typical value of `kind`, unless it refuses that.
-pub fn sample(writer: ValueClient, kind: ValueKind) -> Option<Stored> {
+pub(super) fn sample(writer: ValueClient, kind: ValueKind) -> Option<Stored> {
     if (writer, kind) == (ValueClient::Pymemcache, String) {
         // It takes `str` only if that is ASCII.
         return None;

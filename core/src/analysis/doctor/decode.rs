@@ -300,10 +300,7 @@ impl DecodeReport {
         for &writer in writers {
             for &reader in readers {
                 for &value_kind in ValueKind::ALL {
-                    let outcome = values::sample(writer, value_kind).and_then(|stored| {
-                        let written = values::explain(writer, &stored, Some(value_kind))?;
-                        Some(values::read(reader, &stored, &written.value).outcome)
-                    });
+                    let outcome = values::exchange(writer, reader, value_kind);
                     self.exchanges.push(ValueExchange { writer, reader, value_kind, outcome });
                 }
             }
