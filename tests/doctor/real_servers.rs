@@ -112,6 +112,7 @@ fn redis_figures_are_within_5_percent_of_a_real_server() {
              local v = '{lead}' .. string.rep('0', {size} - 1 - #tostring(m)) .. m redis.call({write}) end \
              if {expires} then redis.call('EXPIRE', k, 9000) end end"
         );
+        redis.ask("FLUSHALL SYNC");
         // A first run takes the script's own memory out of the measurement.
         redis.ask(&format!("EVAL \"{script}\" 0 1"));
         redis.ask("FLUSHALL SYNC");

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use crate::{codes, finding};
 
 fn design(templates: &[&str]) -> Value {
-    let family = |template: &&str| json!({ "template": template, "count": 1, "value_size": 10 });
+    let family = |template: &&str| {
+        let count = if template.contains('{') { 1_000_000 } else { 1 };
+        json!({ "template": template, "count": count, "value_size": 10 })
+    };
     json!({
         "families": templates.iter().map(family).collect::<Vec<_>>(),
         "placeholders": { "name": { "alphabet": "word", "max_length": 30 }, "token": { "alphabet": "hex", "length": 32 } },
@@ -20,7 +23,7 @@ fn design(templates: &[&str]) -> Value {
 
 fn example(name: &str) -> Value {
     let text = std::fs::read_to_string(in_repository("examples/keys").join(name)).unwrap();
-    run("schema", parse_toml(&text).unwrap().into())
+    run("schema", parse_toml(&text).unwrap())
 }
 
 #[test]
