@@ -1,5 +1,5 @@
-//! What the fuzz targets share. The first byte of an input picks the size of the pieces that the
-//! rest is fed in.
+//! What the fuzz targets share. For the protocol, the first byte of an input picks the size of the
+//! pieces that the rest is fed in.
 
 #[path = "../tests/store/invariants.rs"]
 mod invariants;
