@@ -52,12 +52,92 @@ export function replay(
   return run("replay", request, [], options);
 }
 
+/** Plays a trace or a workload once into servers of many sizes, honouring TTLs and deletes, and reports the hit ratio at each, with the ceiling that no memory can pass. */
+export function curve(
+  request: requests.CurveRequest = {},
+  options?: RunOptions,
+): Promise<reports.CurveReport & Report> {
+  return run("curve", request, [], options);
+}
+
+/** Finds the least `-m` at which a trace or a workload meets a goal, with the process's overhead, the headroom for losing a server, and a better `-f` where one helps. Several goals may be given. */
+export function size(
+  request: requests.SizeRequest = {},
+  options?: RunOptions,
+): Promise<reports.SizeReport & Report> {
+  return run("size", request, [], options);
+}
+
+/** Summarises a trace or a workload: operations, skew, sizes, TTLs, working set, hot keys and key families. */
+export function describe(
+  request: requests.DescribeRequest = {},
+  options?: RunOptions,
+): Promise<reports.DescribeReport & Report> {
+  return run("describe", request, [], options);
+}
+
+/** Writes a seeded workload as a trace. Each read carries the size and TTL to fill with. */
+export function generate(
+  request: requests.GenerateRequest = {},
+  options?: RunOptions,
+): Promise<reports.GenerateReport & Report> {
+  return run("generate", request, [], options);
+}
+
+/** Reads one server's saved `stats`, `stats settings`, `stats slabs`, `stats items`, `stats sizes` and metadump output, any of them in any order, and shows wasted memory and starved classes. */
+export function inspect(
+  request: requests.InspectRequest,
+  options?: RunOptions,
+): Promise<reports.InspectReport & Report> {
+  return run("inspect", request, [], options);
+}
+
 /** Joins the reports of a `replay` that was split with `shard` into the report of the whole fleet, exactly as one process would have given it. */
 export function mergeReplays(
   request: requests.MergeReplaysRequest,
   options?: RunOptions,
 ): Promise<reports.ReplayReport & Report> {
   return run("merge_replays", request, [], options);
+}
+
+/** Plays traffic through a fleet as it changes, and shows the hit ratio, database load and stale reads in each interval, beside the same traffic with no change. */
+export function migrate(
+  request: requests.MigrateRequest,
+  options?: RunOptions,
+): Promise<reports.MigrateReport & Report> {
+  return run("migrate", request, [], options);
+}
+
+/** Tries the strategies and step sizes side by side, and returns the quickest way from one fleet to another that keeps the database under its limit. It also finds the server whose loss hurts most. */
+export function plan(
+  request: requests.PlanRequest,
+  options?: RunOptions,
+): Promise<reports.PlanReport & Report> {
+  return run("plan", request, [], options);
+}
+
+/** Explores every interleaving of a design's programs and faults within bounds, and gives the shortest schedule to each way in which the cache can disagree with the database. The command exits with 1 if one is permanent, or if the search is incomplete. */
+export function syncCheck(
+  request: requests.SyncCheckRequest,
+  options?: RunOptions,
+): Promise<reports.SyncCheckReport & Report> {
+  return run("sync_check", request, [], options);
+}
+
+/** Runs a design under its load, latencies and fault rates, several times over, and reports wrong reads, how long divergence lasts, and the load on the database. */
+export function syncSimulate(
+  request: requests.SyncSimulateRequest,
+  options?: RunOptions,
+): Promise<reports.SyncSimulateReport & Report> {
+  return run("sync_simulate", request, [], options);
+}
+
+/** Checks and simulates several designs under the faults and the load of the first. Each design's readers share the first one's read rate, and its writers the write rate. */
+export function syncCompare(
+  request: requests.SyncCompareRequest,
+  options?: RunOptions,
+): Promise<reports.SyncCompareReport & Report> {
+  return run("sync_compare", request, [], options);
 }
 
 /** Runs one schedule against a design's triggers, as PostgreSQL and memcached would, and shows the rows, the cache and their disagreement after each step. */
@@ -74,4 +154,28 @@ export function syncShow(
   options?: RunOptions,
 ): Promise<reports.SyncShowReport & Report> {
   return run("sync_show", request, [], options);
+}
+
+/** Shows the pools, servers, client and options in a configuration file. Source code is read as text and never run. */
+export function importFleet(
+  request: requests.ImportRequest,
+  options?: RunOptions,
+): Promise<reports.ImportReport & Report> {
+  return run("import", request, [], options);
+}
+
+/** From an item's flags and bytes, names the clients that could have written it, decodes it, and tells what each client would get on reading it. Given writers and readers instead, lists the kinds of value that are safe between them. */
+export function decode(
+  request: requests.DecodeRequest = {},
+  options?: RunOptions,
+): Promise<reports.DecodeReport & Report> {
+  return run("decode", request, [], options);
+}
+
+/** Explains the bytes that one side of a memcached connection sent, in any of the three protocols. */
+export function parse(
+  request: requests.ParseRequest,
+  options?: RunOptions,
+): Promise<reports.ParseReport & Report> {
+  return run("parse", request, [], options);
 }

@@ -90,6 +90,18 @@ export interface ClientProfile {
   options: Array<ClientOption>;
 }
 
+/** What one client gets. */
+export interface ClientReading {
+  /** How it compares with what was stored. */
+  outcome: ReadOutcome;
+  /** The number or boolean that it gets, where that is not the value. */
+  got: unknown;
+  /** Whether bytes are lost by forcing them through UTF-8. */
+  lossy: boolean;
+  /** The same in words. */
+  detail: string;
+}
+
 /** The client profiles. */
 export interface ClientsReport {
   /** The profiles. */
@@ -104,6 +116,16 @@ export interface Column {
   label: string;
   /** How to show the values. */
   unit: Unit;
+}
+
+/** How often one command came. */
+export interface CommandCount {
+  /** Its name, or `(refused)` for all the requests that earn an error. */
+  command: string;
+  /** How many messages. */
+  messages: number;
+  /** Their bytes. */
+  bytes: number;
 }
 
 /** How two fleets' placements differ. */
@@ -130,6 +152,153 @@ export interface CompareReport {
   assumptions: Array<string>;
 }
 
+/** A kind of file that lists servers. */
+export type ConfigForm = "list" | "env" | "libmemcached" | "elasticache" | "php" | "php-ini" | "zend" | "django" | "postgresql" | "nginx" | "twemproxy" | "mcrouter" | "json" | "yaml";
+
+/** The result at one size. */
+export interface CurvePoint {
+  /** The bytes of each server, unless it is sized in items. */
+  memory: number | null;
+  /** The items that each server can hold, if it is sized so. */
+  items: number | null;
+  /** The reads. */
+  gets: number;
+  /** The reads that found their item. */
+  hits: number;
+  /** The reads that did not. */
+  misses: number;
+  /** Hits over gets. */
+  hit_ratio: number | null;
+  /** With sampled keys, half the width of the hit ratio's 95% interval. */
+  hit_ratio_error: number | null;
+  /** The share of the bytes read that came from the cache. */
+  byte_hit_ratio: number | null;
+  /** Misses per second, on average. */
+  database_reads: Rate;
+  /** Whether any live item was lost for want of memory. */
+  evicts: boolean;
+}
+
+/** The hit ratio at each of several sizes. Counts leave out the warm-up. */
+export interface CurveReport {
+  /** The name of the trace or workload. */
+  traffic: string;
+  /** How the servers decided what to keep. */
+  model: CacheModel;
+  /** The memcached release modelled. */
+  version: string | null;
+  /** What followed a miss. */
+  on_miss: OnMiss;
+  /** How many servers there are. */
+  servers: number;
+  /** How long the traffic lasted, warm-up included. */
+  duration: Duration;
+  /** Its mean requests per second. */
+  rate: Rate;
+  /** The reads. */
+  gets: number;
+  /** The share of the keys that was simulated. */
+  sample: number;
+  /** The rows of the trace that could not be read, and were skipped. */
+  skipped_rows: number;
+  /** One point for each size, in the order given. */
+  points: Array<CurvePoint>;
+  /** The result with no limit, at the size per server that is enough for it. */
+  ceiling: CurvePoint;
+  /** What the reader should act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** A stored value, and how it travels between clients. */
+export interface DecodeReport {
+  /** The clients that could have written the item. */
+  writers: Array<ValueClient>;
+  /** The one that the readings take it to be from. */
+  writer: ValueClient | null;
+  /** The kind of value that they take it to be. */
+  value_kind: ValueKind | null;
+  /** How it is compressed. */
+  compression: ValueCompression | null;
+  /** How it is laid out under that. */
+  encoding: ValueEncoding | null;
+  /** The value. It is null for a stream that is only named, and bytes outside UTF-8 are `\xNN`. */
+  value: unknown;
+  /** Where the value is a string that the application itself serialized, how it did. */
+  inner_encoding: ValueEncoding | null;
+  /** What that string holds. */
+  inner_value: unknown;
+  /** What each client gets on reading the item. */
+  readers: { [name: string]: ClientReading };
+  /** The kinds of value that every reader gets back the same from every writer. */
+  safe_kinds: Array<ValueKind>;
+  /** What becomes of each kind of value between each writer and reader. */
+  exchanges: Array<ValueExchange>;
+  /** Reads that go wrong without a sign. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** What some traffic is like. */
+export interface DescribeReport {
+  /** The name of the trace or workload. */
+  traffic: string;
+  /** The trace's layout, or nothing for a workload. */
+  format: TraceFormat | null;
+  /** All requests. */
+  requests: number;
+  /** The reads. */
+  gets: number;
+  /** The writes, counter changes and touches. */
+  writes: number;
+  /** The deletes. */
+  deletes: number;
+  /** How long the traffic lasts. */
+  duration: Duration;
+  /** Its mean requests per second. */
+  rate: Rate;
+  /** The requests of its busiest second. */
+  peak_rate: Rate;
+  /** The distinct keys. */
+  keys: number;
+  /** Whether the figures about distinct keys come from all of them, or else from a sample. */
+  keys_exact: boolean;
+  /** The keys that are requested only once. */
+  keys_seen_once: number;
+  /** The value bytes of all distinct keys, each at its latest size. */
+  working_set_bytes: number;
+  /** The mean length of a key. */
+  mean_key_size: number;
+  /** The mean size of a key's value. */
+  mean_value_size: number;
+  /** Half the keys have a value no larger than this. */
+  median_value_size: number;
+  /** 99% of the keys have a value no larger than this. */
+  p99_value_size: number;
+  /** The largest value. */
+  max_value_size: number;
+  /** The alpha of the Zipf law that best fits the hottest keys, where they are hot enough to tell. */
+  alpha: number | null;
+  /** The requests of each kind. */
+  operations: Array<OperationCount>;
+  /** The keys by the size of their value. */
+  sizes: Array<SizeBand>;
+  /** The commonest TTLs, among the writes or, with no writes, among the reads. */
+  ttls: Array<TtlCount>;
+  /** The most requested keys. */
+  hot_keys: Array<RequestedKey>;
+  /** The most requested families of keys. */
+  families: Array<TrafficFamily>;
+  /** The rows of the trace that could not be read, and were skipped. */
+  skipped_rows: number;
+  /** What the reader should act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
 /** A key with two homes. */
 export interface DifferingKey {
   /** The key. */
@@ -138,6 +307,18 @@ export interface DifferingKey {
   a: string;
   /** Its server in the second. */
   b: string;
+}
+
+/** Some of the items of a metadump. */
+export interface DumpedGroup {
+  /** What they have in common. */
+  name: string;
+  /** How many there are. */
+  items: number;
+  /** Their sizes, summed. */
+  bytes: number;
+  /** Their share of all dumped bytes. */
+  share: number | null;
 }
 
 export type Duration = number;
@@ -162,6 +343,8 @@ export interface FleetDescription {
   hash?: string;
   /** Send the keys of a server that is down to others. */
   failover?: boolean;
+  /** The keys are session ids, which php-memcache's session handler places in its own way. */
+  sessions?: boolean;
   /** What a framework puts before each key, so it is always hashed. */
   key_prefix?: string;
   /** How a hash picks a server. */
@@ -196,6 +379,24 @@ export interface FleetDescription {
   notes?: Array<ImportNote>;
 }
 
+/** What was written. */
+export interface GenerateReport {
+  /** The file, or `-` for standard output. */
+  output: string;
+  /** Its layout. */
+  format: TraceFormat;
+  /** The requests in it. */
+  requests: number;
+  /** The time of the last. */
+  duration: Duration;
+  /** Its size. */
+  bytes: number;
+  /** What the reader should act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
 /** A much requested key. */
 export interface HottestKey {
   /** The key. */
@@ -210,10 +411,112 @@ export interface HottestKey {
 
 /** Something assumed or noticed in reading a configuration. */
 export interface ImportNote {
-  /** A stable name for a trap that was noticed. An assumption has none. */
-  code: string | null;
+  /** The trap that was noticed. An assumption has none. */
+  code: Trap | null;
   /** The note, as a sentence. */
   message: string;
+  /** The line that it is about. */
+  line: number | null;
+  /** What to write instead, for a trap. */
+  fix: string | null;
+}
+
+/** What a configuration file holds. */
+export interface ImportReport {
+  /** What kind of file it is. */
+  form: ConfigForm;
+  /** Its pools, in order. */
+  pools: Array<ImportedPool>;
+  /** Traps in the file, and what could not be read from it. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One pool of a configuration. */
+export interface ImportedPool {
+  /** Its name, to give as `pool`. */
+  name: string;
+  /** The client, where it is known. */
+  client: string | null;
+  /** The client's options that the file reveals. */
+  options: { [name: string]: unknown };
+  /** The servers that could be read, in the file's order. */
+  servers: Array<ListedServer>;
+  /** What was assumed or noticed. */
+  notes: Array<ImportNote>;
+  /** Why the pool is not known in full, if it is not. */
+  problem: string | null;
+  /** The pool as other operations take it, once it and its client are known. */
+  fleet: FleetDescription | null;
+}
+
+/** Where a real server's memory is. A figure is missing where its source was not given. */
+export interface InspectReport {
+  /** The server's address, if the input is a capture. */
+  server: string | null;
+  /** Its release. */
+  version: string | null;
+  /** Its `-m`, in bytes. */
+  memory_limit: number | null;
+  /** The bytes of the pages that it has taken. */
+  memory_used: number | null;
+  /** The items that it holds. */
+  items: number | null;
+  /** Their sizes, summed. */
+  bytes: number | null;
+  /** Bytes lost to rounding items up to the chunk size, and at the ends of pages. */
+  wasted_bytes: number | null;
+  /** Bytes in chunks that hold nothing. */
+  free_bytes: number | null;
+  /** The bytes of the dumped items that have never been read. */
+  unread_bytes: number | null;
+  /** Hits over gets, since it started. */
+  hit_ratio: number | null;
+  /** Live items evicted since it started. */
+  evictions: number | null;
+  /** The numbers of the classes that are starved. */
+  starved_classes: Array<number>;
+  /** The `-m` that the items now held need. */
+  needed_mib: number | null;
+  /** A `-f` under which they need less. */
+  better_growth_factor: number | null;
+  /** The `-m` that they need then. */
+  better_memory_mib: number | null;
+  /** Each slab class. */
+  classes: Array<InspectedClass>;
+  /** The largest families of dumped keys. */
+  families: Array<DumpedGroup>;
+  /** The dumped items by the time they have left. */
+  lifetimes: Array<DumpedGroup>;
+  /** What the reader should act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One slab class of a real server. */
+export interface InspectedClass {
+  /** Its number. */
+  id: number;
+  /** The bytes in each chunk. */
+  chunk_size: number | null;
+  /** Its pages of 1 MiB. */
+  pages: number | null;
+  /** The items in it. */
+  items: number | null;
+  /** Their sizes, summed. */
+  bytes: number | null;
+  /** Bytes lost to rounding items up to the chunk size, and at the ends of pages. */
+  wasted_bytes: number | null;
+  /** Bytes in chunks that hold nothing. */
+  free_bytes: number | null;
+  /** Live items evicted from it, and writes refused for want of memory. */
+  evictions: number | null;
+  /** The seconds for which its oldest item has been idle. */
+  age: number | null;
+  /** Whether it evicts while another class has pages to spare or far older items. */
+  starved: boolean;
 }
 
 /** A transaction's isolation level. */
@@ -270,6 +573,26 @@ export interface LineSeries {
   points: Array<Array<number>>;
 }
 
+/** A server, with what the file wrote about it. */
+export interface ListedServer {
+  /** The host as the client's configuration spells it, or a socket's path. It is never resolved. */
+  host: string;
+  /** The port, which is 0 for a socket. */
+  port: number;
+  /** Its share of the keys relative to the others, for clients that have weights. */
+  weight: number;
+  /** The name that twemproxy, uhashring and spymemcached hash along with or instead of the address. */
+  name: string | null;
+  /** Whether the client has noticed that it cannot reach this server. */
+  down: boolean;
+  /** Whether the file gives the port, or else it is a default. */
+  port_written: boolean;
+  /** Whether the file gives the weight, or else it is 1. */
+  weight_written: boolean;
+  /** The address that ElastiCache gives beside the host name. */
+  ip: string | null;
+}
+
 /** Text that keeps its layout. */
 export interface Listing {
   /** The heading. A view that holds only an untitled listing prints as that text alone. */
@@ -324,6 +647,78 @@ export interface Marker {
   at: number;
 }
 
+/** What a scenario does, over time. */
+export interface MigrateReport {
+  /** All reads. */
+  gets: number;
+  /** All misses. */
+  misses: number;
+  /** Hits over reads. */
+  hit_ratio: number | null;
+  /** All hits on a value that a later write or delete replaced elsewhere. */
+  stale_reads: number;
+  /** The misses beyond those of the same traffic with no change. */
+  extra_misses: number;
+  /** The most database reads per second in any interval, from the first event on. */
+  peak_database_reads: number;
+  /** When that interval starts, in seconds. */
+  peak_at: number;
+  /** What that interval's load would have been with no change. */
+  baseline_database_reads: number;
+  /** The limit given. */
+  database_limit: number | null;
+  /** The time spent above it, from the first event on. */
+  seconds_over_limit: number | null;
+  /** The time from the first event until the hit ratio stays within a point of the one with no change, if it does before the end. */
+  recovery_seconds: number | null;
+  /** From when the old servers are not needed: they have left the list, and under `read-old` the database can bear their hits. */
+  drop_old_at: number | null;
+  /** How long a workload warmed the fleet, in seconds. */
+  warmup_seconds: number;
+  /** The share of the keys that were simulated. */
+  sample: number;
+  /** Under sampling, the standard error of `peak_database_reads`. */
+  sample_error: number | null;
+  /** The events and their steps, in order. */
+  events: Array<TimedEvent>;
+  /** Every server that takes part. */
+  servers: Array<string>;
+  /** The intervals. */
+  timeline: Array<MigrationInterval>;
+  /** What to act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One interval of a migration. */
+export interface MigrationInterval {
+  /** When it starts, in seconds. */
+  start: number;
+  /** How long it lasts. The last may be short. */
+  seconds: number;
+  /** Reads. */
+  gets: number;
+  /** Reads that found an item, stale or not. */
+  hits: number;
+  /** Reads that found none, or could reach no server. */
+  misses: number;
+  /** Hits over reads. */
+  hit_ratio: number | null;
+  /** Misses per second. */
+  database_reads: number;
+  /** Hits on a value that a later write or delete replaced elsewhere. */
+  stale_reads: number;
+  /** Hits that came from a key's old server, under `read-old`. */
+  old_server_hits: number;
+  /** The misses of the same traffic with no change. */
+  baseline_misses: number;
+  /** The requests to each of the report's `servers`. */
+  server_requests: Array<number>;
+  /** The bytes of memory that each of them has taken by the end. */
+  server_memory: Array<number>;
+}
+
 /** The misses by cause. They add up to all misses. */
 export interface MissCauses {
   /** The key had never been stored. */
@@ -343,6 +738,141 @@ export interface MissCauses {
 /** What the application does after a read misses. */
 export type OnMiss = "fill" | "none";
 
+/** What a request does. */
+export type Op = "get" | "set" | "add" | "replace" | "append" | "incr" | "touch" | "delete";
+
+/** The requests of one kind. */
+export interface OperationCount {
+  /** The kind. */
+  op: Op;
+  /** How many there are. */
+  requests: number;
+  /** Their share of all requests. */
+  share: number | null;
+}
+
+/** The messages in a stream. */
+export interface ParseReport {
+  /** Who sent the stream. */
+  side: StreamSide;
+  /** Its length. */
+  bytes: number;
+  /** How many messages it holds. */
+  message_count: number;
+  /** How many of them earn or carry an error. */
+  error_count: number;
+  /** Whether every byte belongs to a whole message. */
+  complete: boolean;
+  /** The first messages. Keys and values have unprintable bytes escaped, and stop after 256 bytes. */
+  messages: Array<ParsedMessage>;
+  /** The commands, most frequent first. */
+  commands: Array<CommandCount>;
+  /** What the reader should act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One request, or one part of a reply. */
+export interface ParsedMessage {
+  /** Where it starts in the stream, counted from 0. */
+  offset: number;
+  /** The bytes that it takes. */
+  length: number;
+  /** Its protocol. */
+  protocol: WireProtocol;
+  /** The command's name, or the first word of a text reply. */
+  command: string;
+  /** The keys that it names, decoded if they were in base64. */
+  keys: Array<string>;
+  /** Its value, a counter's new number, or a statistic's figure. */
+  value: string | null;
+  /** The declared length of its value. */
+  value_length: number | null;
+  /** The client flags. */
+  flags: number | null;
+  /** The TTL or delay, as written. */
+  ttl: number | null;
+  /** The CAS token, in decimal. */
+  cas: string | null;
+  /** A counter's step, in decimal. */
+  delta: string | null;
+  /** What the client gave for the reply to echo. */
+  opaque: string | null;
+  /** A binary reply's status. */
+  status: number | null;
+  /** The meta flags, or the words after a command that takes no key. */
+  arguments: Array<string>;
+  /** Whether it asks for `noreply`, or is a quiet form. */
+  quiet: boolean;
+  /** The error that a request earns, or that a reply carries. */
+  error: string | null;
+  /** What it means. */
+  meaning: string;
+}
+
+/** One way of making the change. */
+export interface PlanCandidate {
+  /** A few words for it. */
+  name: string;
+  /** Its strategy. */
+  strategy: Strategy;
+  /** How long it takes from the first step to the last, if it ends within the traffic. */
+  seconds: number | null;
+  /** The most database reads per second in any interval. */
+  peak_database_reads: number;
+  /** Under sampling, the standard error of that. */
+  sample_error: number | null;
+  /** Whether it ends, and stays under the limit. */
+  feasible: boolean;
+  /** The misses beyond those with no change, while it was watched. */
+  extra_misses: number;
+  /** The stale reads in that time. */
+  stale_reads: number;
+  /** The database reads per second in each interval of the traffic. */
+  database_reads: Array<number>;
+}
+
+/** A plan, and the others that were tried. */
+export interface PlanReport {
+  /** Whether any plan stays under the limit. */
+  feasible: boolean;
+  /** The quickest such plan, or else the one with the lowest peak. */
+  best: PlanCandidate | null;
+  /** Its steps. */
+  steps: Array<PlanStep>;
+  /** It as a request for `migrate`. A trace that was passed as data must be added again. */
+  scenario: { [name: string]: unknown } | null;
+  /** Everything that was tried. */
+  candidates: Array<PlanCandidate>;
+  /** The limit given. */
+  database_limit: number;
+  /** The most database reads per second with no change. */
+  baseline_database_reads: number;
+  /** The loss of each server of the fleet as it is now, the worst first. */
+  losses: Array<ServerLoss>;
+  /** When the change starts in the traffic, in seconds. */
+  start: number;
+  /** The length of an interval, in seconds. */
+  interval: number;
+  /** The share of the keys that were simulated. */
+  sample: number;
+  /** What to act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One thing to do. */
+export interface PlanStep {
+  /** When, in seconds after the first step. */
+  at: number;
+  /** What to do, in words. */
+  action: string;
+  /** The exact list to deploy, if this step deploys one. */
+  servers: ServerList;
+}
+
 /** How far a job has come. */
 export interface Progress {
   /** Units of work done so far. */
@@ -356,6 +886,9 @@ export interface Progress {
 }
 
 export type Rate = number;
+
+/** What a reader gets, beside what was stored. */
+export type ReadOutcome = "same" | "as_text" | "other_type" | "undecoded" | "miss" | "error" | "wrong";
 
 /** One slab class after a replay. */
 export interface ReplayClass {
@@ -503,6 +1036,16 @@ export interface ReplayServer {
   filled: boolean;
 }
 
+/** One key, and how often it is asked for. */
+export interface RequestedKey {
+  /** The key. */
+  key: string;
+  /** Its requests. */
+  requests: number;
+  /** Their share of all requests. */
+  share: number | null;
+}
+
 /** What a change of fleet moves. */
 export interface ReshardReport {
   /** The number of distinct keys. */
@@ -580,6 +1123,16 @@ export type ServerChange = "unchanged" | "added" | "removed" | "reweighted";
 
 export type ServerList = Array<ServerDescription>;
 
+/** What losing one server does. */
+export interface ServerLoss {
+  /** The server. */
+  server: string;
+  /** The database reads per second in the interval after it fails. */
+  database_reads: number;
+  /** Whether that is within the limit. */
+  survives: boolean;
+}
+
 /** One server's part of the load. */
 export interface ServerShare {
   /** The server. */
@@ -604,6 +1157,102 @@ export interface ServerShare {
   bytes: number | null;
   /** Their share of all bytes. */
   byte_share: number | null;
+}
+
+export type Size = number;
+
+/** The keys whose values are at most `up_to` bytes, and over half that. */
+export interface SizeBand {
+  /** The upper end of the band. */
+  up_to: number;
+  /** The mean size in it. */
+  size: number;
+  /** How many keys there are. */
+  keys: number;
+  /** Their share of all keys. */
+  share: number | null;
+}
+
+/** The results at one size. */
+export interface SizePoint {
+  /** The `-m` of each server. */
+  memory_mib: number;
+  /** Hits over gets. */
+  hit_ratio: number | null;
+  /** The misses per second in the busiest interval. */
+  database_reads: Rate;
+  /** Whether the goal is met. */
+  meets_goal: boolean;
+}
+
+/** The least memory that meets a goal. */
+export interface SizeReport {
+  /** The name of the trace or workload. */
+  traffic: string;
+  /** The goal, in words. */
+  goal: string;
+  /** Whether any memory meets it. */
+  reachable: boolean;
+  /** Why none does. */
+  reason: string | null;
+  /** The least `-m` of each server that meets it. */
+  memory_mib: number | null;
+  /** How many servers there are. */
+  servers: number;
+  /** Servers times `-m`. */
+  total_mib: number | null;
+  /** What each memcached process needs beyond `-m`: itself, its hash table and first pages. */
+  overhead_mib: number | null;
+  /** The hit ratio at that size. */
+  hit_ratio: number | null;
+  /** With sampled keys, half the width of the hit ratio's 95% interval. */
+  hit_ratio_error: number | null;
+  /** The misses per second at that size, in the busiest interval. */
+  database_reads: Rate | null;
+  /** The hit ratio that no memory can pass. */
+  best_hit_ratio: number | null;
+  /** The misses per second in the busiest interval that no memory can avoid. */
+  best_database_reads: Rate;
+  /** The `-m` that is enough for those. */
+  best_memory_mib: number;
+  /** The server whose loss was tried: the one with the most to hold. */
+  lost_server: string | null;
+  /** The `-m` at which the rest of the fleet meets the goal without it, once it has warmed. */
+  headroom_memory_mib: number | null;
+  /** A `-f` that meets the goal with less memory. */
+  better_growth_factor: number | null;
+  /** The `-m` that is enough with that `-f`. */
+  better_memory_mib: number | null;
+  /** For a single server, the same memory divided evenly over several. */
+  splits: Array<SizeSplit>;
+  /** The results at some sizes, for scale. */
+  points: Array<SizePoint>;
+  /** How the servers decided what to keep. */
+  model: CacheModel;
+  /** The memcached release modelled. */
+  version: string | null;
+  /** What followed a miss. */
+  on_miss: OnMiss;
+  /** How long the traffic lasted, warm-up included. */
+  duration: Duration;
+  /** Its mean requests per second. */
+  rate: Rate;
+  /** The rows of the trace that could not be read, and were skipped. */
+  skipped_rows: number;
+  /** What the reader should act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One server's memory, divided over several. */
+export interface SizeSplit {
+  /** How many servers share it. */
+  servers: number;
+  /** The `-m` of each. */
+  memory_mib: number;
+  /** The `-m` of each at which one may be lost. */
+  headroom_memory_mib: number;
 }
 
 /** How a fleet's load is spread. */
@@ -642,6 +1291,144 @@ export interface Steps {
   steps: Array<string>;
 }
 
+/** How a change is carried out. */
+export type Strategy = "all-at-once" | "one-by-one" | "weight-steps" | "read-old" | "copy-hot" | "spare-pool";
+
+/** Who sent a stream of bytes. */
+export type StreamSide = "requests" | "replies";
+
+/** One way in which the cache can disagree with the database. */
+export interface SyncAnomaly {
+  /** How it disagrees. */
+  kind: SyncDivergence;
+  /** Whether nothing ends it but another change to the row. */
+  permanent: boolean;
+  /** How long it can last. */
+  lifetime: SyncLifetime;
+  /** If it is bounded, the TTL or the repair job's period, in seconds. */
+  bound: Duration | null;
+  /** The key that disagrees. */
+  key: string;
+  /** What readers see, and for how long. */
+  words: string;
+  /** The faults that its schedule needs. */
+  faults: Array<string>;
+  /** The state that its schedule starts from. */
+  initial: SyncState;
+  /** The shortest schedule, with the state after each step. `sync_replay` runs it as it is. */
+  steps: Array<SyncFrame>;
+  /** The nearest preset that is free of it under the same faults, if any is. */
+  fix: SyncFix | null;
+}
+
+/** The limits of a search. */
+export interface SyncBounds {
+  /** The number of rows. */
+  rows: number;
+  /** The most runs of each program that changes anything. */
+  instances: { [name: string]: number };
+  /** The most times that each fault happens. */
+  faults: { [name: string]: number };
+  /** The same, in words. */
+  words: string;
+}
+
+/** What a check found. */
+export interface SyncCheckReport {
+  /** The design's name. */
+  design: string;
+  /** The worst that can happen. */
+  verdict: SyncVerdict;
+  /** One for each kind that can happen, the longest-lasting first. */
+  anomalies: Array<SyncAnomaly>;
+  /** What was explored. The verdict holds within these. */
+  bounds: SyncBounds;
+  /** The distinct states that were found. */
+  states: number;
+  /** With `programs`, how their interleavings end, unless there are too many to count. */
+  sweep: SyncSweep | null;
+  /** What to act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** Designs side by side. */
+export interface SyncCompareReport {
+  /** The designs, in the order given. */
+  designs: Array<SyncCompared>;
+  /** The faults that all of them faced. */
+  faults: Array<string>;
+  /** The simulated seconds of one run. */
+  duration: Duration;
+  /** The number of runs of each. */
+  runs: number;
+  /** The seed. */
+  seed: number;
+  /** The bursts and faults that had a set time, in seconds. */
+  events: Array<Marker>;
+  /** What to act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** One design's check and simulation. */
+export interface SyncCompared {
+  /** The design's name. */
+  design: string;
+  /** The worst that the check finds. */
+  verdict: SyncVerdict;
+  /** How long each kind of divergence that it finds can last. */
+  anomalies: { [name: string]: SyncLifetime };
+  /** The limits of that check. */
+  bounds: string;
+  /** Requests of every kind. */
+  requests: SyncEstimate;
+  /** Requests that only read, and asked the cache. */
+  reads: SyncEstimate;
+  /** The share of those whose first try found a value. */
+  hit_ratio: SyncEstimate | null;
+  /** Reads whose answer disagreed with the database. */
+  wrong_reads: SyncEstimate;
+  /** The same, as a share of reads. */
+  wrong_ratio: SyncEstimate | null;
+  /** Reads that got a value marked out of date, while another recomputed it. */
+  marked_reads: SyncEstimate;
+  /** Active rows, such as members, that were at least once reported absent or unavailable. */
+  locked_out: SyncEstimate;
+  /** Withdrawn or never committed rows that were at least once served. */
+  let_in: SyncEstimate;
+  /** Values that readers stored. */
+  fills: SyncEstimate;
+  /** The share of those that were already wrong. */
+  stale_fill_ratio: SyncEstimate | null;
+  /** Database queries per second, commits included. */
+  db_rate: SyncEstimate;
+  /** Requests turned away because the database's queue was full: 503s. */
+  shed: SyncEstimate;
+  /** Requests that gave up on the database. */
+  timed_out: SyncEstimate;
+  /** Requests that ended without an answer for any other reason, such as an outage. */
+  failed: SyncEstimate;
+  /** Wrong reads and their causes, by kind. */
+  wrong: Array<SyncWrong>;
+  /** The figures over time. */
+  timeline: Array<SyncInterval>;
+}
+
+/** What one program costs the database, per run. */
+export interface SyncCost {
+  /** The program. */
+  program: string;
+  /** The times that it started. */
+  starts: number;
+  /** Its queries, commits included. */
+  queries: number;
+  /** The mean number of database slots that they fill. */
+  slots: number;
+}
+
 /** How a cache entry disagrees with the database. */
 export type SyncDivergence = "dirty" | "stale" | "ghost" | "lost";
 
@@ -653,12 +1440,34 @@ export interface SyncEnd {
   expiring: Array<string>;
 }
 
+/** A figure's mean over the runs, and the 95% confidence interval of that mean. */
+export interface SyncEstimate {
+  /** The mean. */
+  mean: number;
+  /** The interval's lower end; null after a single run. */
+  low: number | null;
+  /** Its upper end. */
+  high: number | null;
+}
+
 /** An error that a step ended with. */
 export interface SyncFailure {
   /** PostgreSQL's code, or null for an error from the cache. */
   sqlstate: string | null;
   /** What went wrong. */
   message: string;
+}
+
+/** A preset in which an anomaly does not last or, if it was passing, does not happen. */
+export interface SyncFix {
+  /** The preset's name. */
+  preset: string;
+  /** What it does, in a line. */
+  summary: string;
+  /** Whether the anomaly still shows there while programs are under way. */
+  still_passes: boolean;
+  /** The other anomalies that last there, under the same faults. */
+  leaves: Array<SyncDivergence>;
 }
 
 /** A step, how it ended, and the state after it. */
@@ -735,8 +1544,33 @@ export interface SyncFrame {
   diverged: { [name: string]: SyncDivergence };
 }
 
+/** One interval, averaged over the runs. */
+export interface SyncInterval {
+  /** When it starts, in seconds. */
+  start: Duration;
+  /** Requests per second. */
+  request_rate: number;
+  /** The share of reads whose first try found a value. */
+  hit_ratio: number | null;
+  /** Wrong reads per second. */
+  wrong_rate: number;
+  /** Database queries per second. */
+  db_rate: number;
+  /** The database slots that those queries need, which in an overload is more than there are. */
+  db_slots: number;
+  /** 503s per second. */
+  shed_rate: number;
+  /** Timeouts per second. */
+  timeout_rate: number;
+  /** Other failures per second. */
+  failure_rate: number;
+}
+
 /** A column of the lane diagram. */
 export type SyncLane = "writer" | "database" | "job" | "cache" | "reader";
+
+/** How long a divergence can last. */
+export type SyncLifetime = "passing" | "bounded" | "permanent";
 
 /** What a step does. */
 export type SyncOp = "begin" | "commit" | "commit_start" | "commit_finish" | "rollback" | "savepoint" | "rollback_to_savepoint" | "disconnect" | "insert" | "update" | "update_many" | "delete" | "truncate" | "select" | "get" | "lease_get" | "set" | "add" | "replace" | "cas" | "lease_set" | "set_if_newer" | "cache_delete" | "mark_stale" | "upload" | "upload_start" | "upload_next" | "notify" | "listen" | "relay_take" | "ack" | "sleep" | "replica_catch_up" | "evict" | "expire" | "memory_pressure" | "wait" | "cache_stop" | "cache_start" | "cache_serve" | "link_down" | "link_stall" | "link_up" | "link_deliver" | "db_stop" | "db_start";
@@ -791,6 +1625,64 @@ export interface SyncShowReport {
   assumptions: Array<string>;
 }
 
+/** How a design fares under load. */
+export interface SyncSimulateReport {
+  /** The design's name. */
+  design: string;
+  /** The simulated seconds of one run. */
+  duration: Duration;
+  /** The number of runs. */
+  runs: number;
+  /** The seed. */
+  seed: number;
+  /** The number of rows at the start. */
+  rows: number;
+  /** The bytes that every entry together takes, where the design gives sizes. */
+  working_set: Size | null;
+  /** The database's slots, if they are limited. */
+  db_slots: number | null;
+  /** Requests of every kind. */
+  requests: SyncEstimate;
+  /** Requests that only read, and asked the cache. */
+  reads: SyncEstimate;
+  /** The share of those whose first try found a value. */
+  hit_ratio: SyncEstimate | null;
+  /** Reads whose answer disagreed with the database. */
+  wrong_reads: SyncEstimate;
+  /** The same, as a share of reads. */
+  wrong_ratio: SyncEstimate | null;
+  /** Reads that got a value marked out of date, while another recomputed it. */
+  marked_reads: SyncEstimate;
+  /** Active rows, such as members, that were at least once reported absent or unavailable. */
+  locked_out: SyncEstimate;
+  /** Withdrawn or never committed rows that were at least once served. */
+  let_in: SyncEstimate;
+  /** Values that readers stored. */
+  fills: SyncEstimate;
+  /** The share of those that were already wrong. */
+  stale_fill_ratio: SyncEstimate | null;
+  /** Database queries per second, commits included. */
+  db_rate: SyncEstimate;
+  /** Requests turned away because the database's queue was full: 503s. */
+  shed: SyncEstimate;
+  /** Requests that gave up on the database. */
+  timed_out: SyncEstimate;
+  /** Requests that ended without an answer for any other reason, such as an outage. */
+  failed: SyncEstimate;
+  /** Wrong reads and their causes, by kind. */
+  wrong: Array<SyncWrong>;
+  /** What each program costs the database. */
+  programs: Array<SyncCost>;
+  /** The figures over time. */
+  timeline: Array<SyncInterval>;
+  /** The bursts and faults that had a set time, in seconds. */
+  events: Array<Marker>;
+  /** What to act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
 /** What the database and the cache hold. */
 export interface SyncState {
   /** The committed rows, by id. */
@@ -802,6 +1694,19 @@ export interface SyncState {
 /** What ends a given program early. */
 export type SyncStop = "hit" | "miss" | "no_lease";
 
+/** The interleavings of given programs, with each step as written and no fault or expiry. */
+export interface SyncSweep {
+  /** How many there are. They are not equally likely. */
+  interleavings: number;
+  /** How many end in each divergence, or in "agree". */
+  ends: { [name: string]: number };
+  /** How many show each divergence after some step. */
+  passes_through: { [name: string]: number };
+}
+
+/** The answer of a check. */
+export type SyncVerdict = "safe" | "passing" | "bounded" | "permanent" | "incomplete";
+
 /** A statement that had been waiting for a lock. */
 export interface SyncWoken {
   /** Whose it is. */
@@ -810,6 +1715,24 @@ export interface SyncWoken {
   result: unknown;
   /** The error that the actor got. */
   error: SyncFailure | null;
+}
+
+/** One kind of divergence. */
+export interface SyncWrong {
+  /** The kind. */
+  kind: SyncDivergence;
+  /** The reads that saw it, per run. */
+  reads: SyncEstimate;
+  /** The times that an entry went wrong in this way, per run. */
+  spells: SyncEstimate;
+  /** How many of those had not ended with the run. They count at their length by then. */
+  unended: number;
+  /** The median length of a spell, in seconds. */
+  median: Duration | null;
+  /** The length that 99% do not pass. */
+  p99: Duration | null;
+  /** The longest in any run. */
+  longest: Duration | null;
 }
 
 /** Rows and columns. */
@@ -824,11 +1747,72 @@ export interface Table {
   terminal_rows: number | null;
 }
 
+/** An event, or one step of it. */
+export interface TimedEvent {
+  /** When, in seconds. */
+  at: number;
+  /** A few words for it. */
+  label: string;
+}
+
 /** The layout of a trace. */
 export type TraceFormat = "twitter" | "meta" | "oracle-general" | "cache2k" | "watch" | "csv" | "keys";
 
+/** The keys of one shape. */
+export interface TrafficFamily {
+  /** The shape, with `*` for each identifier. */
+  family: string;
+  /** The distinct keys. */
+  keys: number;
+  /** Their requests. */
+  requests: number;
+  /** Those requests' share of all. */
+  share: number | null;
+  /** The share of them that are reads. */
+  reads: number | null;
+  /** The value bytes of the distinct keys. */
+  bytes: number;
+}
+
+/** A way in which a configuration does something other than what it seems to say. */
+export type Trap = "ignored_setting" | "ignored_tcp_port" | "unexpected_port";
+
+/** The requests with one TTL. */
+export interface TtlCount {
+  /** The TTL in seconds: 0 for none, and negative for already expired. */
+  ttl: number;
+  /** How many requests have it. */
+  requests: number;
+  /** Their share of those counted. */
+  share: number | null;
+}
+
 /** What a value measures, which decides how it is shown. */
 export type Unit = "text" | "count" | "number" | "ratio" | "bytes" | "seconds" | "per_second";
+
+/** A client library with its serializer and compression settings. No `+` means the defaults. */
+export type ValueClient = "php-memcache" | "php-memcached" | "php-memcached+zlib" | "php-memcached+json" | "php-memcached+igbinary" | "perl-cache-memcached" | "perl-cache-memcached+gzip" | "dalli" | "dalli+raw" | "spymemcached" | "pymemcache" | "pymemcache+pickle" | "pymemcache+compressed" | "python-memcached" | "python-memcached+zlib" | "pylibmc" | "pylibmc+zlib" | "node-memcached";
+
+/** How a stored value is compressed. */
+export type ValueCompression = "zlib" | "gzip" | "length+zlib" | "length+fastlz";
+
+/** How a value is laid out in bytes, once any compression is undone. */
+export type ValueEncoding = "text" | "binary" | "json" | "php-serialize" | "igbinary" | "pickle" | "marshal" | "storable" | "java";
+
+/** One kind of value, from one writer to one reader. */
+export interface ValueExchange {
+  /** The client that writes. */
+  writer: ValueClient;
+  /** The client that reads. */
+  reader: ValueClient;
+  /** The kind of value. */
+  value_kind: ValueKind;
+  /** What the reader gets. There is none where the writer refuses the value. */
+  outcome: ReadOutcome | null;
+}
+
+/** What an application stored. */
+export type ValueKind = "string" | "int" | "float" | "bool" | "struct" | "large";
 
 /** Everything that a renderer shows, in order. All text is plain, and renderers escape it. */
 export interface View {
@@ -847,3 +1831,6 @@ export interface View {
   /** Whether a check found something, which makes the command exit with 1. */
   failed: boolean;
 }
+
+/** One of memcached's protocols. */
+export type WireProtocol = "text" | "meta" | "binary";

@@ -58,6 +58,60 @@ export interface CompareRequest {
   seed?: number | null;
 }
 
+/** Plays a trace or a workload once into servers of many sizes, honouring TTLs and deletes, and reports the hit ratio at each, with the ceiling that no memory can pass. */
+export interface CurveRequest {
+  /** The servers, and the client that places keys on them. One server by default. */
+  fleet?: FleetLike | null;
+  /** A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input. */
+  trace?: SourceLike | ReadonlyArray<SourceLike>;
+  /** The trace's layout. Needed only where its name and content leave that open. */
+  format?: TraceFormat | null;
+  /** Which columns of a CSV trace to use, where their names do not say. */
+  columns?: TraceColumns | null;
+  /** The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of a Unix time says otherwise. */
+  time_unit?: TimeUnit | null;
+  /** Count and skip the rows that cannot be read, instead of stopping at the first. */
+  skip_bad_rows?: boolean;
+  /** Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace and no workload, the traffic is a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** Requests per second. It replaces a trace's own times; without either, 10,000/s. */
+  rate?: Rate | null;
+  /** The size of every value, for a workload or a trace without sizes. 300 bytes by default. */
+  value_size?: Size | null;
+  /** The TTL of every item, for a workload or wherever a trace gives none. */
+  ttl?: Duration | null;
+  /** Stop after this many requests. */
+  requests?: number | null;
+  /** The seed of a workload. */
+  seed?: number | null;
+  /** The memories of each server to try. By default, a range up to what holds everything. */
+  memory?: Size | ReadonlyArray<Size>;
+  /** The item counts to try, in place of `memory`. They need the lru model. */
+  items?: number | ReadonlyArray<number>;
+  /** How a server decides what to keep. memcached by default. */
+  model?: CacheModel | null;
+  /** What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`. */
+  on_miss?: OnMiss | null;
+  /** The memcached release, 1.6.18 by default. The page mover changed in 1.6.34. */
+  version?: string | null;
+  /** memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default. */
+  growth_factor?: number | null;
+  /** memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default. */
+  min_space?: number | null;
+  /** memcached's `-I`: the largest item. 1 MiB by default. */
+  max_item_size?: Size | null;
+  /** Whether items carry a CAS token; false for `-C`. */
+  cas?: boolean | null;
+  /** Whether a full server evicts; false for `-M`. */
+  evictions?: boolean | null;
+  /** Whether pages move between slab classes; false for `-o slab_automove=0`. */
+  slab_automove?: boolean | null;
+  /** Simulate only this share of the keys, such as 0.01, in servers scaled to match. */
+  sample?: number | null;
+  /** The start that is played but not counted: a time like "10min" or "500k requests". */
+  warmup?: string | null;
+}
+
 /** A sine wave in the request rate. */
 export interface DailyCycle {
   /** How far the rate swings from its mean: 0.5 is from half to one and a half times. */
@@ -68,8 +122,57 @@ export interface DailyCycle {
   period?: Duration | null;
 }
 
+/** From an item's flags and bytes, names the clients that could have written it, decodes it, and tells what each client would get on reading it. Given writers and readers instead, lists the kinds of value that are safe between them. */
+export interface DecodeRequest {
+  /** The item's flags, as `get` shows them. */
+  flags?: number | null;
+  /** The item's bytes. */
+  data?: SourceLike | null;
+  /** The bytes in hexadecimal, in place of data. */
+  hex?: string | null;
+  /** The bytes in base64, in place of data. */
+  base64?: string | null;
+  /** The client that wrote the item, if it is known. */
+  writer?: ValueClient | null;
+  /** What the application stored, if it is known. */
+  value_kind?: ValueKind | null;
+  /** Clients that write to a shared cache, to list the kinds of value that are safe. */
+  writers?: ValueClient | ReadonlyArray<ValueClient>;
+  /** The clients that read. By default, all of them. */
+  readers?: ValueClient | ReadonlyArray<ValueClient>;
+}
+
+/** Summarises a trace or a workload: operations, skew, sizes, TTLs, working set, hot keys and key families. */
+export interface DescribeRequest {
+  /** A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input. */
+  trace?: SourceLike | ReadonlyArray<SourceLike>;
+  /** The trace's layout. Needed only where its name and content leave that open. */
+  format?: TraceFormat | null;
+  /** Which columns of a CSV trace to use, where their names do not say. */
+  columns?: TraceColumns | null;
+  /** The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of a Unix time says otherwise. */
+  time_unit?: TimeUnit | null;
+  /** Count and skip the rows that cannot be read, instead of stopping at the first. */
+  skip_bad_rows?: boolean;
+  /** Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace and no workload, the traffic is a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** Requests per second. It replaces a trace's own times; without either, 10,000/s. */
+  rate?: Rate | null;
+  /** The size of every value, for a workload or a trace without sizes. 300 bytes by default. */
+  value_size?: Size | null;
+  /** The TTL of every item, for a workload or wherever a trace gives none. */
+  ttl?: Duration | null;
+  /** Stop after this many requests. */
+  requests?: number | null;
+  /** The seed of a workload. */
+  seed?: number | null;
+}
+
 /** Seconds, or text such as "90s". */
 export type Duration = string | number;
+
+/** What happens to the fleet. */
+export type EventKind = "add" | "remove" | "reweight" | "replace" | "deploy" | "switch-client" | "fail" | "recover" | "restart" | "burst";
 
 /** Servers, the client that places keys on them, and its options. */
 export interface FleetDescription {
@@ -89,6 +192,8 @@ export interface FleetDescription {
   hash?: string;
   /** Send the keys of a server that is down to others. */
   failover?: boolean;
+  /** The keys are session ids, which php-memcache's session handler places in its own way. */
+  sessions?: boolean;
   /** What a framework puts before each key, so it is always hashed. */
   key_prefix?: string;
   /** How a hash picks a server. */
@@ -123,12 +228,94 @@ export interface FleetDescription {
   notes?: ReadonlyArray<ImportNote>;
 }
 
+/** Something that happens to the fleet or its traffic. */
+export interface FleetEvent {
+  /** When, counted from the first request. It comes before the requests of that instant. */
+  at: Duration;
+  /** What happens. */
+  kind: EventKind;
+  /** The servers that it happens to, by address or name. */
+  servers?: ServerList | null;
+  /** For `replace`: the new addresses. By default they stay the same. */
+  by?: ServerList | null;
+  /** For `reweight`: the new weight, where `servers` does not give each its own. */
+  weight?: number | null;
+  /** For `switch-client` and `deploy`: the new client, which starts from its own defaults. */
+  client?: string | null;
+  /** For `switch-client` and `deploy`: client options to set. */
+  options?: { [name: string]: unknown } | null;
+  /** For `recover`: empty the servers before they come back. */
+  flush?: boolean | null;
+  /** For `fail` and `recover`: how long clients take to notice. By default, no time. */
+  detection?: Duration | null;
+  /** How long a new list takes to reach every application host. By default, no time. */
+  rollout?: Duration | null;
+  /** The share of application hosts that ever get the new list. All by default. */
+  hosts?: number | null;
+  /** How the change is carried out. All at once by default. */
+  strategy?: Strategy | null;
+  /** For `one-by-one` and `weight-steps`: how many steps. By default one for each server, or 4. */
+  steps?: number | null;
+  /** For `one-by-one` and `weight-steps`: the time between steps. A minute by default. */
+  every?: Duration | null;
+  /** How long a `burst`, `read-old` or `copy-hot` lasts. By default the old servers are read to the end, and every key that moves is copied. */
+  duration?: Duration | null;
+  /** For `copy-hot`: the items copied each second. 10,000 by default. */
+  copy_rate?: Rate | null;
+  /** For `spare-pool`: how many spare servers there are. One by default. */
+  spares?: number | null;
+  /** For `spare-pool`: the longest that a spare keeps an item. 10 s by default. */
+  spare_ttl?: Duration | null;
+  /** For `burst`: what the request rate is multiplied by. */
+  factor?: number | null;
+}
+
+/** Writes a seeded workload as a trace. Each read carries the size and TTL to fill with. */
+export interface GenerateRequest {
+  /** A preset's name, a TOML file, or the description itself. By default, a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** The file to write, compressed if it ends in .gz or .zst. Standard output by default. */
+  output?: string | null;
+  /** The layout: twitter (the default), csv, meta, oracle-general or keys. The last two record only reads, and only csv keeps fractions of a second. */
+  format?: TraceFormat | null;
+  /** How many requests to write, in place of the workload's own number. */
+  requests?: number | null;
+  /** Requests per second, in place of the workload's own. */
+  rate?: Rate | null;
+  /** The size of every value, in place of the workload's own. */
+  value_size?: Size | null;
+  /** The TTL of every item, in place of the workload's own. */
+  ttl?: Duration | null;
+  /** The seed, in place of the workload's own. */
+  seed?: number | null;
+}
+
 /** Something assumed or noticed in reading a configuration. */
 export interface ImportNote {
-  /** A stable name for a trap that was noticed. An assumption has none. */
-  code?: string | null;
+  /** The trap that was noticed. An assumption has none. */
+  code?: Trap | null;
   /** The note, as a sentence. */
   message: string;
+  /** The line that it is about. */
+  line?: number | null;
+  /** What to write instead, for a trap. */
+  fix?: string | null;
+}
+
+/** Shows the pools, servers, client and options in a configuration file. Source code is read as text and never run. */
+export interface ImportRequest {
+  /** The file: a server list, PHP, Django, ini, YAML, JSON, .env, postgresql.conf or nginx.conf. */
+  file: SourceLike;
+  /** The client, for the pools whose client the file does not reveal. */
+  client?: string | null;
+}
+
+/** Reads one server's saved `stats`, `stats settings`, `stats slabs`, `stats items`, `stats sizes` and metadump output, any of them in any order, and shows wasted memory and starved classes. */
+export interface InspectRequest {
+  /** The saved output, or a file from `memtwin capture`. `-` is standard input. */
+  files: SourceLike | ReadonlyArray<SourceLike>;
+  /** Which server of a capture to inspect, as host:port. The first by default. */
+  server?: string | null;
 }
 
 /** A transaction's isolation level. */
@@ -187,8 +374,150 @@ export interface MergeReplaysRequest {
   reports: ReadonlyArray<unknown>;
 }
 
+/** Plays traffic through a fleet as it changes, and shows the hit ratio, database load and stale reads in each interval, beside the same traffic with no change. */
+export interface MigrateRequest {
+  /** The fleet at the start. */
+  fleet: FleetLike;
+  /** What happens to it. */
+  events?: ReadonlyArray<FleetEvent>;
+  /** The length of each row of the timeline. By default 10 s, or less if an event comes sooner. */
+  interval?: Duration | null;
+  /** The reads per second that the database can take. */
+  database_limit?: Rate | null;
+  /** How long to run. By default to the end of the traffic; a workload that has none runs until five minutes after the last event. */
+  duration?: Duration | null;
+  /** How long a workload warms the fleet first. By default, until its hit ratio is steady. */
+  warmup?: Duration | null;
+  /** A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input. */
+  trace?: SourceLike | ReadonlyArray<SourceLike>;
+  /** The trace's layout. Needed only where its name and content leave that open. */
+  format?: TraceFormat | null;
+  /** Which columns of a CSV trace to use, where their names do not say. */
+  columns?: TraceColumns | null;
+  /** The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of a Unix time says otherwise. */
+  time_unit?: TimeUnit | null;
+  /** Count and skip the rows that cannot be read, instead of stopping at the first. */
+  skip_bad_rows?: boolean;
+  /** Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace and no workload, the traffic is a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** Requests per second. It replaces a trace's own times; without either, 10,000/s. */
+  rate?: Rate | null;
+  /** The size of every value, for a workload or a trace without sizes. 300 bytes by default. */
+  value_size?: Size | null;
+  /** The TTL of every item, for a workload or wherever a trace gives none. */
+  ttl?: Duration | null;
+  /** Stop after this many requests. */
+  requests?: number | null;
+  /** The seed of a workload. */
+  seed?: number | null;
+  /** The memory of each server, as memcached's `-m`. 64 MiB by default. */
+  memory?: Size | null;
+  /** How many items each server holds, in place of `memory`. It needs the lru model. */
+  items?: number | null;
+  /** How a server decides what to keep. memcached by default. */
+  model?: CacheModel | null;
+  /** What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`. */
+  on_miss?: OnMiss | null;
+  /** The memcached release, 1.6.18 by default. The page mover changed in 1.6.34. */
+  version?: string | null;
+  /** memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default. */
+  growth_factor?: number | null;
+  /** memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default. */
+  min_space?: number | null;
+  /** memcached's `-I`: the largest item. 1 MiB by default. */
+  max_item_size?: Size | null;
+  /** Whether items carry a CAS token; false for `-C`. */
+  cas?: boolean | null;
+  /** Whether a full server evicts; false for `-M`. */
+  evictions?: boolean | null;
+  /** Whether pages move between slab classes; false for `-o slab_automove=0`. */
+  slab_automove?: boolean | null;
+  /** Simulate only this share of the keys, such as 0.01, in servers scaled to match. */
+  sample?: number | null;
+}
+
 /** What the application does after a read misses. */
 export type OnMiss = "fill" | "none";
+
+/** Explains the bytes that one side of a memcached connection sent, in any of the three protocols. */
+export interface ParseRequest {
+  /** The bytes, exactly as they were sent. */
+  data: SourceLike;
+  /** Who sent them. By default the first message tells. */
+  side?: StreamSide | null;
+  /** The most messages to list. All of them are counted. Default: 1000. */
+  limit?: number;
+}
+
+/** Tries the strategies and step sizes side by side, and returns the quickest way from one fleet to another that keeps the database under its limit. It also finds the server whose loss hurts most. */
+export interface PlanRequest {
+  /** The fleet now. */
+  before: FleetLike;
+  /** The fleet wanted. Without it, only the loss of a server is studied. */
+  after?: FleetLike | null;
+  /** The reads per second that the database can take. */
+  database_limit: Rate;
+  /** The strategies that you can carry out. All by default. */
+  strategies?: ReadonlyArray<Strategy>;
+  /** The items that `copy-hot` copies each second. 10,000 by default. */
+  copy_rate?: Rate | null;
+  /** When the change may start. By default a third of the way through a trace, so that it has warmed the fleet, or three intervals into a workload. */
+  at?: Duration | null;
+  /** The time over which database load is averaged. 10 s by default. */
+  interval?: Duration | null;
+  /** How much of the traffic to use. By default all, or up to 120 intervals of an endless workload. */
+  duration?: Duration | null;
+  /** How long a workload warms the fleet first. By default, until its hit ratio is steady. */
+  warmup?: Duration | null;
+  /** A file to write the plan to, as a scenario that `migrate` runs. */
+  output?: string | null;
+  /** A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input. */
+  trace?: SourceLike | ReadonlyArray<SourceLike>;
+  /** The trace's layout. Needed only where its name and content leave that open. */
+  format?: TraceFormat | null;
+  /** Which columns of a CSV trace to use, where their names do not say. */
+  columns?: TraceColumns | null;
+  /** The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of a Unix time says otherwise. */
+  time_unit?: TimeUnit | null;
+  /** Count and skip the rows that cannot be read, instead of stopping at the first. */
+  skip_bad_rows?: boolean;
+  /** Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace and no workload, the traffic is a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** Requests per second. It replaces a trace's own times; without either, 10,000/s. */
+  rate?: Rate | null;
+  /** The size of every value, for a workload or a trace without sizes. 300 bytes by default. */
+  value_size?: Size | null;
+  /** The TTL of every item, for a workload or wherever a trace gives none. */
+  ttl?: Duration | null;
+  /** Stop after this many requests. */
+  requests?: number | null;
+  /** The seed of a workload. */
+  seed?: number | null;
+  /** The memory of each server, as memcached's `-m`. 64 MiB by default. */
+  memory?: Size | null;
+  /** How many items each server holds, in place of `memory`. It needs the lru model. */
+  items?: number | null;
+  /** How a server decides what to keep. memcached by default. */
+  model?: CacheModel | null;
+  /** What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`. */
+  on_miss?: OnMiss | null;
+  /** The memcached release, 1.6.18 by default. The page mover changed in 1.6.34. */
+  version?: string | null;
+  /** memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default. */
+  growth_factor?: number | null;
+  /** memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default. */
+  min_space?: number | null;
+  /** memcached's `-I`: the largest item. 1 MiB by default. */
+  max_item_size?: Size | null;
+  /** Whether items carry a CAS token; false for `-C`. */
+  cas?: boolean | null;
+  /** Whether a full server evicts; false for `-M`. */
+  evictions?: boolean | null;
+  /** Whether pages move between slab classes; false for `-o slab_automove=0`. */
+  slab_automove?: boolean | null;
+  /** Simulate only this share of the keys, such as 0.01, in servers scaled to match. */
+  sample?: number | null;
+}
 
 /** A count per second, or text such as "2/h". */
 export type Rate = string | number;
@@ -323,6 +652,64 @@ export interface Shard {
 /** Bytes, or text such as "64MiB". */
 export type Size = string | number;
 
+/** Finds the least `-m` at which a trace or a workload meets a goal, with the process's overhead, the headroom for losing a server, and a better `-f` where one helps. Several goals may be given. */
+export interface SizeRequest {
+  /** The servers, and the client that places keys on them. One server by default. */
+  fleet?: FleetLike | null;
+  /** The hit ratio to reach, such as 0.95. */
+  hit_ratio?: number | null;
+  /** The most misses per second, in the busiest `interval` after the warm-up. */
+  database_reads?: Rate | null;
+  /** Hold everything until it expires or is deleted, as where a miss is a wrong answer. */
+  no_evictions?: boolean;
+  /** A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input. */
+  trace?: SourceLike | ReadonlyArray<SourceLike>;
+  /** The trace's layout. Needed only where its name and content leave that open. */
+  format?: TraceFormat | null;
+  /** Which columns of a CSV trace to use, where their names do not say. */
+  columns?: TraceColumns | null;
+  /** The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of a Unix time says otherwise. */
+  time_unit?: TimeUnit | null;
+  /** Count and skip the rows that cannot be read, instead of stopping at the first. */
+  skip_bad_rows?: boolean;
+  /** Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace and no workload, the traffic is a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** Requests per second. It replaces a trace's own times; without either, 10,000/s. */
+  rate?: Rate | null;
+  /** The size of every value, for a workload or a trace without sizes. 300 bytes by default. */
+  value_size?: Size | null;
+  /** The TTL of every item, for a workload or wherever a trace gives none. */
+  ttl?: Duration | null;
+  /** Stop after this many requests. */
+  requests?: number | null;
+  /** The seed of a workload. */
+  seed?: number | null;
+  /** How a server decides what to keep. memcached by default. */
+  model?: CacheModel | null;
+  /** What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`. */
+  on_miss?: OnMiss | null;
+  /** The memcached release, 1.6.18 by default. The page mover changed in 1.6.34. */
+  version?: string | null;
+  /** memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default. */
+  growth_factor?: number | null;
+  /** memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default. */
+  min_space?: number | null;
+  /** memcached's `-I`: the largest item. 1 MiB by default. */
+  max_item_size?: Size | null;
+  /** Whether items carry a CAS token; false for `-C`. */
+  cas?: boolean | null;
+  /** Whether a full server evicts; false for `-M`. */
+  evictions?: boolean | null;
+  /** Whether pages move between slab classes; false for `-o slab_automove=0`. */
+  slab_automove?: boolean | null;
+  /** Simulate only this share of the keys, such as 0.01, in servers scaled to match. */
+  sample?: number | null;
+  /** The start that is played but not counted: a time like "10min" or "500k requests". */
+  warmup?: string | null;
+  /** The window over which `database_reads` is averaged. A minute by default. */
+  interval?: Duration | null;
+}
+
 /** A size, and how common it is. */
 export interface SizeShare {
   /** The size of the values. */
@@ -370,8 +757,68 @@ export interface SpreadRequest {
   seed?: number | null;
 }
 
+/** How a change is carried out. */
+export type Strategy = "all-at-once" | "one-by-one" | "weight-steps" | "read-old" | "copy-hot" | "spare-pool";
+
+/** Who sent a stream of bytes. */
+export type StreamSide = "requests" | "replies";
+
+/** Explores every interleaving of a design's programs and faults within bounds, and gives the shortest schedule to each way in which the cache can disagree with the database. The command exits with 1 if one is permanent, or if the search is incomplete. */
+export interface SyncCheckRequest {
+  /** A preset's name, a TOML file, or a design. */
+  design: SyncDesign;
+  /** Faults in place of the design's own, such as {rollback = {max = 1}}; {} for none. They are rollback, failed_commit, lost_write, late_write, crash, evict, expire, restart, bypass, replica_lag and db_outage. */
+  faults?: { [name: string]: SyncFault } | null;
+  /** The rows and cache to start from, in place of the design's. */
+  initial?: SyncState | null;
+  /** Steps by actor, in place of every program but the triggers. */
+  programs?: { [name: string]: ReadonlyArray<SyncStep> } | null;
+  /** The number of rows, in place of the design's. */
+  rows?: number | null;
+  /** The runs of each program, such as {write = 3}, over the design's. */
+  instances?: { [name: string]: number };
+  /** The most states to explore before giving up; 5,000,000 unless told. */
+  max_states?: number | null;
+  /** False skips the search for presets that are free of each anomaly. */
+  fixes?: boolean | null;
+}
+
+/** Checks and simulates several designs under the faults and the load of the first. Each design's readers share the first one's read rate, and its writers the write rate. */
+export interface SyncCompareRequest {
+  /** Presets' names, TOML files, or designs. */
+  designs: ReadonlyArray<SyncDesign>;
+  /** Faults in place of the first design's; {} for none. */
+  faults?: { [name: string]: SyncFault } | null;
+  /** Changes to the first design's load. */
+  load?: { [name: string]: unknown };
+  /** The simulated time of one run; 1h unless told. */
+  duration?: Duration | null;
+  /** The same seed gives the same report. Default: 0. */
+  seed?: number;
+  /** The number of independent runs of each design; 5 unless told. */
+  runs?: number | null;
+}
+
 /** A preset's name, a TOML file, its text as `{text = "..."}`, or the design itself as a table. */
 export type SyncDesign = string | { [name: string]: unknown };
+
+/** How often one fault happens. */
+export interface SyncFault {
+  /** The most times that it happens in one schedule of a check. Default: 1. */
+  max?: number;
+  /** In a simulation, its chance at each step that it can strike. */
+  probability?: number | null;
+  /** In a simulation, how often it strikes, at random times. */
+  rate?: Rate | null;
+  /** In a simulation, a time at which it strikes. */
+  at?: Duration | null;
+  /** How long an outage, a lag, a dead relay or the delay of a late write lasts; 10s unless told. */
+  lasts?: Duration | null;
+  /** The only program that it strikes. */
+  program?: string | null;
+  /** The only cache that it strikes. */
+  cache?: string | null;
+}
 
 /** What a step does. */
 export type SyncOp = "begin" | "commit" | "commit_start" | "commit_finish" | "rollback" | "savepoint" | "rollback_to_savepoint" | "disconnect" | "insert" | "update" | "update_many" | "delete" | "truncate" | "select" | "get" | "lease_get" | "set" | "add" | "replace" | "cas" | "lease_set" | "set_if_newer" | "cache_delete" | "mark_stale" | "upload" | "upload_start" | "upload_next" | "notify" | "listen" | "relay_take" | "ack" | "sleep" | "replica_catch_up" | "evict" | "expire" | "memory_pressure" | "wait" | "cache_stop" | "cache_start" | "cache_serve" | "link_down" | "link_stall" | "link_up" | "link_deliver" | "db_stop" | "db_start";
@@ -404,6 +851,24 @@ export interface SyncRow {
 export interface SyncShowRequest {
   /** The preset to print. Without it, the presets are listed. */
   design?: SyncDesign | null;
+}
+
+/** Runs a design under its load, latencies and fault rates, several times over, and reports wrong reads, how long divergence lasts, and the load on the database. */
+export interface SyncSimulateRequest {
+  /** A preset's name, a TOML file, or a design. */
+  design: SyncDesign;
+  /** The simulated time of one run; 1h unless told. */
+  duration?: Duration | null;
+  /** The same seed gives the same report. Default: 0. */
+  seed?: number;
+  /** The number of independent runs behind the confidence intervals; 5 unless told. */
+  runs?: number | null;
+  /** The step of the timeline; a 60th of the duration unless told. */
+  interval?: Duration | null;
+  /** Faults in place of the design's own, such as {rollback = {probability = 0.01}}; {} for none. */
+  faults?: { [name: string]: SyncFault } | null;
+  /** Changes to the design's load, such as {rows = 1000, rates = {read = "2000/s"}}. */
+  load?: { [name: string]: unknown };
 }
 
 /** What the database and the cache hold. */
@@ -493,6 +958,9 @@ export interface TraceColumns {
 /** The layout of a trace. */
 export type TraceFormat = "twitter" | "meta" | "oracle-general" | "cache2k" | "watch" | "csv" | "keys";
 
+/** A way in which a configuration does something other than what it seems to say. */
+export type Trap = "ignored_setting" | "ignored_tcp_port" | "unexpected_port";
+
 /** A TTL (0 for none), alone or with its share of the keys. */
 export type TtlShare = Duration | {
   /** How long an item lives. */
@@ -500,6 +968,12 @@ export type TtlShare = Duration | {
   /** Its share of the keys, relative to the others'. */
   share: number;
 };
+
+/** A client library with its serializer and compression settings. No `+` means the defaults. */
+export type ValueClient = "php-memcache" | "php-memcached" | "php-memcached+zlib" | "php-memcached+json" | "php-memcached+igbinary" | "perl-cache-memcached" | "perl-cache-memcached+gzip" | "dalli" | "dalli+raw" | "spymemcached" | "pymemcache" | "pymemcache+pickle" | "pymemcache+compressed" | "python-memcached" | "python-memcached+zlib" | "pylibmc" | "pylibmc+zlib" | "node-memcached";
+
+/** What an application stored. */
+export type ValueKind = "string" | "int" | "float" | "bool" | "struct" | "large";
 
 /** One size, a lognormal law, or measured sizes. */
 export type ValueSizes = Size | LognormalSizes | ReadonlyArray<SizeShare>;

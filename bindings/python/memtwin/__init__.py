@@ -16,6 +16,7 @@ from ._operations import *  # noqa: F403
 from ._records import Report as Report
 from ._records import write_html as write_html
 from ._sweep import Sweep as Sweep
+from ._sweep import replay_across as replay_across
 from ._sweep import sweep as sweep
 
 __version__: str = _native.VERSION

@@ -23,9 +23,22 @@ __all__ = [
     "compare",
     "clients",
     "replay",
+    "curve",
+    "size",
+    "describe",
+    "generate",
+    "inspect",
     "merge_replays",
+    "migrate",
+    "plan",
+    "sync_check",
+    "sync_simulate",
+    "sync_compare",
     "sync_replay",
     "sync_show",
+    "import_fleet",
+    "decode",
+    "parse",
 ]
 
 
@@ -282,6 +295,251 @@ def replay(
     return _run("replay", _reports.ReplayReport, locals(), [])
 
 
+def curve(
+    fleet: FleetLike | None = None,
+    *,
+    trace: SourceLike | Sequence[SourceLike] | None = None,
+    format: _requests.TraceFormat | None = None,
+    columns: _requests.TraceColumns | None = None,
+    time_unit: _requests.TimeUnit | None = None,
+    skip_bad_rows: bool | None = None,
+    workload: _requests.WorkloadSource | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    requests: int | None = None,
+    seed: int | None = None,
+    memory: _requests.Size | Sequence[_requests.Size] | None = None,
+    items: int | Sequence[int] | None = None,
+    model: _requests.CacheModel | None = None,
+    on_miss: _requests.OnMiss | None = None,
+    version: str | None = None,
+    growth_factor: float | None = None,
+    min_space: int | None = None,
+    max_item_size: _requests.Size | None = None,
+    cas: bool | None = None,
+    evictions: bool | None = None,
+    slab_automove: bool | None = None,
+    sample: float | None = None,
+    warmup: str | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.CurveReport:
+    """Plays a trace or a workload once into servers of many sizes, honouring TTLs and deletes,
+    and reports the hit ratio at each, with the ceiling that no memory can pass.
+
+    Args:
+        fleet: The servers, and the client that places keys on them. One server by default.
+        trace: A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard
+            input.
+        format: The trace's layout. Needed only where its name and content leave that open.
+        columns: Which columns of a CSV trace to use, where their names do not say.
+        time_unit: The unit of a CSV trace's numeric times. Seconds, unless the column's name or
+            the size of a Unix time says otherwise.
+        skip_bad_rows: Count and skip the rows that cannot be read, instead of stopping at the
+            first.
+        workload: Synthetic traffic: a preset's name, a TOML file, or the description itself.
+            With no trace and no workload, the traffic is a million Zipf reads.
+        rate: Requests per second. It replaces a trace's own times; without either, 10,000/s.
+        value_size: The size of every value, for a workload or a trace without sizes. 300 bytes
+            by default.
+        ttl: The TTL of every item, for a workload or wherever a trace gives none.
+        requests: Stop after this many requests.
+        seed: The seed of a workload.
+        memory: The memories of each server to try. By default, a range up to what holds
+            everything.
+        items: The item counts to try, in place of `memory`. They need the lru model.
+        model: How a server decides what to keep. memcached by default.
+        on_miss: What follows a miss: `fill` for workloads and traces of reads only, and
+            otherwise `none`.
+        version: The memcached release, 1.6.18 by default. The page mover changed in 1.6.34.
+        growth_factor: memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by
+            default.
+        min_space: memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by
+            default.
+        max_item_size: memcached's `-I`: the largest item. 1 MiB by default.
+        cas: Whether items carry a CAS token; false for `-C`.
+        evictions: Whether a full server evicts; false for `-M`.
+        slab_automove: Whether pages move between slab classes; false for `-o slab_automove=0`.
+        sample: Simulate only this share of the keys, such as 0.01, in servers scaled to match.
+        warmup: The start that is played but not counted: a time like "10min" or "500k
+            requests".
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("curve", _reports.CurveReport, locals(), [])
+
+
+def size(
+    fleet: FleetLike | None = None,
+    *,
+    hit_ratio: float | None = None,
+    database_reads: _requests.Rate | None = None,
+    no_evictions: bool | None = None,
+    trace: SourceLike | Sequence[SourceLike] | None = None,
+    format: _requests.TraceFormat | None = None,
+    columns: _requests.TraceColumns | None = None,
+    time_unit: _requests.TimeUnit | None = None,
+    skip_bad_rows: bool | None = None,
+    workload: _requests.WorkloadSource | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    requests: int | None = None,
+    seed: int | None = None,
+    model: _requests.CacheModel | None = None,
+    on_miss: _requests.OnMiss | None = None,
+    version: str | None = None,
+    growth_factor: float | None = None,
+    min_space: int | None = None,
+    max_item_size: _requests.Size | None = None,
+    cas: bool | None = None,
+    evictions: bool | None = None,
+    slab_automove: bool | None = None,
+    sample: float | None = None,
+    warmup: str | None = None,
+    interval: _requests.Duration | timedelta | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.SizeReport:
+    """Finds the least `-m` at which a trace or a workload meets a goal, with the process's
+    overhead, the headroom for losing a server, and a better `-f` where one helps. Several goals
+    may be given.
+
+    Args:
+        fleet: The servers, and the client that places keys on them. One server by default.
+        hit_ratio: The hit ratio to reach, such as 0.95.
+        database_reads: The most misses per second, in the busiest `interval` after the warm-up.
+        no_evictions: Hold everything until it expires or is deleted, as where a miss is a wrong
+            answer.
+        trace: A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard
+            input.
+        format: The trace's layout. Needed only where its name and content leave that open.
+        columns: Which columns of a CSV trace to use, where their names do not say.
+        time_unit: The unit of a CSV trace's numeric times. Seconds, unless the column's name or
+            the size of a Unix time says otherwise.
+        skip_bad_rows: Count and skip the rows that cannot be read, instead of stopping at the
+            first.
+        workload: Synthetic traffic: a preset's name, a TOML file, or the description itself.
+            With no trace and no workload, the traffic is a million Zipf reads.
+        rate: Requests per second. It replaces a trace's own times; without either, 10,000/s.
+        value_size: The size of every value, for a workload or a trace without sizes. 300 bytes
+            by default.
+        ttl: The TTL of every item, for a workload or wherever a trace gives none.
+        requests: Stop after this many requests.
+        seed: The seed of a workload.
+        model: How a server decides what to keep. memcached by default.
+        on_miss: What follows a miss: `fill` for workloads and traces of reads only, and
+            otherwise `none`.
+        version: The memcached release, 1.6.18 by default. The page mover changed in 1.6.34.
+        growth_factor: memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by
+            default.
+        min_space: memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by
+            default.
+        max_item_size: memcached's `-I`: the largest item. 1 MiB by default.
+        cas: Whether items carry a CAS token; false for `-C`.
+        evictions: Whether a full server evicts; false for `-M`.
+        slab_automove: Whether pages move between slab classes; false for `-o slab_automove=0`.
+        sample: Simulate only this share of the keys, such as 0.01, in servers scaled to match.
+        warmup: The start that is played but not counted: a time like "10min" or "500k
+            requests".
+        interval: The window over which `database_reads` is averaged. A minute by default.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("size", _reports.SizeReport, locals(), [])
+
+
+def describe(
+    trace: SourceLike | Sequence[SourceLike] | None = None,
+    *,
+    format: _requests.TraceFormat | None = None,
+    columns: _requests.TraceColumns | None = None,
+    time_unit: _requests.TimeUnit | None = None,
+    skip_bad_rows: bool | None = None,
+    workload: _requests.WorkloadSource | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    requests: int | None = None,
+    seed: int | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.DescribeReport:
+    """Summarises a trace or a workload: operations, skew, sizes, TTLs, working set, hot keys
+    and key families.
+
+    Args:
+        trace: A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard
+            input.
+        format: The trace's layout. Needed only where its name and content leave that open.
+        columns: Which columns of a CSV trace to use, where their names do not say.
+        time_unit: The unit of a CSV trace's numeric times. Seconds, unless the column's name or
+            the size of a Unix time says otherwise.
+        skip_bad_rows: Count and skip the rows that cannot be read, instead of stopping at the
+            first.
+        workload: Synthetic traffic: a preset's name, a TOML file, or the description itself.
+            With no trace and no workload, the traffic is a million Zipf reads.
+        rate: Requests per second. It replaces a trace's own times; without either, 10,000/s.
+        value_size: The size of every value, for a workload or a trace without sizes. 300 bytes
+            by default.
+        ttl: The TTL of every item, for a workload or wherever a trace gives none.
+        requests: Stop after this many requests.
+        seed: The seed of a workload.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("describe", _reports.DescribeReport, locals(), [])
+
+
+def generate(
+    workload: _requests.WorkloadSource | None = None,
+    *,
+    output: str | None = None,
+    format: _requests.TraceFormat | None = None,
+    requests: int | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    seed: int | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.GenerateReport:
+    """Writes a seeded workload as a trace. Each read carries the size and TTL to fill with.
+
+    Args:
+        workload: A preset's name, a TOML file, or the description itself. By default, a million
+            Zipf reads.
+        output: The file to write, compressed if it ends in .gz or .zst. Standard output by
+            default.
+        format: The layout: twitter (the default), csv, meta, oracle-general or keys. The last
+            two record only reads, and only csv keeps fractions of a second.
+        requests: How many requests to write, in place of the workload's own number.
+        rate: Requests per second, in place of the workload's own.
+        value_size: The size of every value, in place of the workload's own.
+        ttl: The TTL of every item, in place of the workload's own.
+        seed: The seed, in place of the workload's own.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("generate", _reports.GenerateReport, locals(), [])
+
+
+def inspect(
+    files: SourceLike | Sequence[SourceLike],
+    *,
+    server: str | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.InspectReport:
+    """Reads one server's saved `stats`, `stats settings`, `stats slabs`, `stats items`, `stats
+    sizes` and metadump output, any of them in any order, and shows wasted memory and starved
+    classes.
+
+    Args:
+        files: The saved output, or a file from `memtwin capture`. `-` is standard input.
+        server: Which server of a capture to inspect, as host:port. The first by default.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("inspect", _reports.InspectReport, locals(), [])
+
+
 def merge_replays(
     reports: Sequence[Any],
     *,
@@ -297,6 +555,269 @@ def merge_replays(
         progress: Whether a long run shows a bar, or a function to call as it goes.
     """
     return _run("merge_replays", _reports.ReplayReport, locals(), [])
+
+
+def migrate(
+    fleet: FleetLike,
+    *,
+    events: Sequence[_requests.FleetEvent] | None = None,
+    interval: _requests.Duration | timedelta | None = None,
+    database_limit: _requests.Rate | None = None,
+    duration: _requests.Duration | timedelta | None = None,
+    warmup: _requests.Duration | timedelta | None = None,
+    trace: SourceLike | Sequence[SourceLike] | None = None,
+    format: _requests.TraceFormat | None = None,
+    columns: _requests.TraceColumns | None = None,
+    time_unit: _requests.TimeUnit | None = None,
+    skip_bad_rows: bool | None = None,
+    workload: _requests.WorkloadSource | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    requests: int | None = None,
+    seed: int | None = None,
+    memory: _requests.Size | None = None,
+    items: int | None = None,
+    model: _requests.CacheModel | None = None,
+    on_miss: _requests.OnMiss | None = None,
+    version: str | None = None,
+    growth_factor: float | None = None,
+    min_space: int | None = None,
+    max_item_size: _requests.Size | None = None,
+    cas: bool | None = None,
+    evictions: bool | None = None,
+    slab_automove: bool | None = None,
+    sample: float | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.MigrateReport:
+    """Plays traffic through a fleet as it changes, and shows the hit ratio, database load and
+    stale reads in each interval, beside the same traffic with no change.
+
+    Args:
+        fleet: The fleet at the start.
+        events: What happens to it.
+        interval: The length of each row of the timeline. By default 10 s, or less if an event
+            comes sooner.
+        database_limit: The reads per second that the database can take.
+        duration: How long to run. By default to the end of the traffic; a workload that has
+            none runs until five minutes after the last event.
+        warmup: How long a workload warms the fleet first. By default, until its hit ratio is
+            steady.
+        trace: A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard
+            input.
+        format: The trace's layout. Needed only where its name and content leave that open.
+        columns: Which columns of a CSV trace to use, where their names do not say.
+        time_unit: The unit of a CSV trace's numeric times. Seconds, unless the column's name or
+            the size of a Unix time says otherwise.
+        skip_bad_rows: Count and skip the rows that cannot be read, instead of stopping at the
+            first.
+        workload: Synthetic traffic: a preset's name, a TOML file, or the description itself.
+            With no trace and no workload, the traffic is a million Zipf reads.
+        rate: Requests per second. It replaces a trace's own times; without either, 10,000/s.
+        value_size: The size of every value, for a workload or a trace without sizes. 300 bytes
+            by default.
+        ttl: The TTL of every item, for a workload or wherever a trace gives none.
+        requests: Stop after this many requests.
+        seed: The seed of a workload.
+        memory: The memory of each server, as memcached's `-m`. 64 MiB by default.
+        items: How many items each server holds, in place of `memory`. It needs the lru model.
+        model: How a server decides what to keep. memcached by default.
+        on_miss: What follows a miss: `fill` for workloads and traces of reads only, and
+            otherwise `none`.
+        version: The memcached release, 1.6.18 by default. The page mover changed in 1.6.34.
+        growth_factor: memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by
+            default.
+        min_space: memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by
+            default.
+        max_item_size: memcached's `-I`: the largest item. 1 MiB by default.
+        cas: Whether items carry a CAS token; false for `-C`.
+        evictions: Whether a full server evicts; false for `-M`.
+        slab_automove: Whether pages move between slab classes; false for `-o slab_automove=0`.
+        sample: Simulate only this share of the keys, such as 0.01, in servers scaled to match.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("migrate", _reports.MigrateReport, locals(), [])
+
+
+def plan(
+    before: FleetLike,
+    after: FleetLike | None = None,
+    *,
+    database_limit: _requests.Rate,
+    strategies: Sequence[_requests.Strategy] | None = None,
+    copy_rate: _requests.Rate | None = None,
+    at: _requests.Duration | timedelta | None = None,
+    interval: _requests.Duration | timedelta | None = None,
+    duration: _requests.Duration | timedelta | None = None,
+    warmup: _requests.Duration | timedelta | None = None,
+    output: str | None = None,
+    trace: SourceLike | Sequence[SourceLike] | None = None,
+    format: _requests.TraceFormat | None = None,
+    columns: _requests.TraceColumns | None = None,
+    time_unit: _requests.TimeUnit | None = None,
+    skip_bad_rows: bool | None = None,
+    workload: _requests.WorkloadSource | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    requests: int | None = None,
+    seed: int | None = None,
+    memory: _requests.Size | None = None,
+    items: int | None = None,
+    model: _requests.CacheModel | None = None,
+    on_miss: _requests.OnMiss | None = None,
+    version: str | None = None,
+    growth_factor: float | None = None,
+    min_space: int | None = None,
+    max_item_size: _requests.Size | None = None,
+    cas: bool | None = None,
+    evictions: bool | None = None,
+    slab_automove: bool | None = None,
+    sample: float | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.PlanReport:
+    """Tries the strategies and step sizes side by side, and returns the quickest way from one
+    fleet to another that keeps the database under its limit. It also finds the server whose
+    loss hurts most.
+
+    Args:
+        before: The fleet now.
+        after: The fleet wanted. Without it, only the loss of a server is studied.
+        database_limit: The reads per second that the database can take.
+        strategies: The strategies that you can carry out. All by default.
+        copy_rate: The items that `copy-hot` copies each second. 10,000 by default.
+        at: When the change may start. By default a third of the way through a trace, so that it
+            has warmed the fleet, or three intervals into a workload.
+        interval: The time over which database load is averaged. 10 s by default.
+        duration: How much of the traffic to use. By default all, or up to 120 intervals of an
+            endless workload.
+        warmup: How long a workload warms the fleet first. By default, until its hit ratio is
+            steady.
+        output: A file to write the plan to, as a scenario that `migrate` runs.
+        trace: A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard
+            input.
+        format: The trace's layout. Needed only where its name and content leave that open.
+        columns: Which columns of a CSV trace to use, where their names do not say.
+        time_unit: The unit of a CSV trace's numeric times. Seconds, unless the column's name or
+            the size of a Unix time says otherwise.
+        skip_bad_rows: Count and skip the rows that cannot be read, instead of stopping at the
+            first.
+        workload: Synthetic traffic: a preset's name, a TOML file, or the description itself.
+            With no trace and no workload, the traffic is a million Zipf reads.
+        rate: Requests per second. It replaces a trace's own times; without either, 10,000/s.
+        value_size: The size of every value, for a workload or a trace without sizes. 300 bytes
+            by default.
+        ttl: The TTL of every item, for a workload or wherever a trace gives none.
+        requests: Stop after this many requests.
+        seed: The seed of a workload.
+        memory: The memory of each server, as memcached's `-m`. 64 MiB by default.
+        items: How many items each server holds, in place of `memory`. It needs the lru model.
+        model: How a server decides what to keep. memcached by default.
+        on_miss: What follows a miss: `fill` for workloads and traces of reads only, and
+            otherwise `none`.
+        version: The memcached release, 1.6.18 by default. The page mover changed in 1.6.34.
+        growth_factor: memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by
+            default.
+        min_space: memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by
+            default.
+        max_item_size: memcached's `-I`: the largest item. 1 MiB by default.
+        cas: Whether items carry a CAS token; false for `-C`.
+        evictions: Whether a full server evicts; false for `-M`.
+        slab_automove: Whether pages move between slab classes; false for `-o slab_automove=0`.
+        sample: Simulate only this share of the keys, such as 0.01, in servers scaled to match.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("plan", _reports.PlanReport, locals(), [])
+
+
+def sync_check(
+    design: _requests.SyncDesign,
+    *,
+    faults: Mapping[str, _requests.SyncFault] | None = None,
+    initial: _requests.SyncState | None = None,
+    programs: Mapping[str, Sequence[_requests.SyncStep]] | None = None,
+    rows: int | None = None,
+    instances: Mapping[str, int] | None = None,
+    max_states: int | None = None,
+    fixes: bool | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.SyncCheckReport:
+    """Explores every interleaving of a design's programs and faults within bounds, and gives
+    the shortest schedule to each way in which the cache can disagree with the database. The
+    command exits with 1 if one is permanent, or if the search is incomplete.
+
+    Args:
+        design: A preset's name, a TOML file, or a design.
+        faults: Faults in place of the design's own, such as {rollback = {max = 1}}; {} for
+            none. They are rollback, failed_commit, lost_write, late_write, crash, evict,
+            expire, restart, bypass, replica_lag and db_outage.
+        initial: The rows and cache to start from, in place of the design's.
+        programs: Steps by actor, in place of every program but the triggers.
+        rows: The number of rows, in place of the design's.
+        instances: The runs of each program, such as {write = 3}, over the design's.
+        max_states: The most states to explore before giving up; 5,000,000 unless told.
+        fixes: False skips the search for presets that are free of each anomaly.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("sync_check", _reports.SyncCheckReport, locals(), [])
+
+
+def sync_simulate(
+    design: _requests.SyncDesign,
+    *,
+    duration: _requests.Duration | timedelta | None = None,
+    seed: int | None = None,
+    runs: int | None = None,
+    interval: _requests.Duration | timedelta | None = None,
+    faults: Mapping[str, _requests.SyncFault] | None = None,
+    load: Mapping[str, Any] | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.SyncSimulateReport:
+    """Runs a design under its load, latencies and fault rates, several times over, and reports
+    wrong reads, how long divergence lasts, and the load on the database.
+
+    Args:
+        design: A preset's name, a TOML file, or a design.
+        duration: The simulated time of one run; 1h unless told.
+        seed: The same seed gives the same report. Default: 0.
+        runs: The number of independent runs behind the confidence intervals; 5 unless told.
+        interval: The step of the timeline; a 60th of the duration unless told.
+        faults: Faults in place of the design's own, such as {rollback = {probability = 0.01}};
+            {} for none.
+        load: Changes to the design's load, such as {rows = 1000, rates = {read = "2000/s"}}.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("sync_simulate", _reports.SyncSimulateReport, locals(), [])
+
+
+def sync_compare(
+    designs: Sequence[_requests.SyncDesign],
+    *,
+    faults: Mapping[str, _requests.SyncFault] | None = None,
+    load: Mapping[str, Any] | None = None,
+    duration: _requests.Duration | timedelta | None = None,
+    seed: int | None = None,
+    runs: int | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.SyncCompareReport:
+    """Checks and simulates several designs under the faults and the load of the first. Each
+    design's readers share the first one's read rate, and its writers the write rate.
+
+    Args:
+        designs: Presets' names, TOML files, or designs.
+        faults: Faults in place of the first design's; {} for none.
+        load: Changes to the first design's load.
+        duration: The simulated time of one run; 1h unless told.
+        seed: The same seed gives the same report. Default: 0.
+        runs: The number of independent runs of each design; 5 unless told.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("sync_compare", _reports.SyncCompareReport, locals(), [])
 
 
 def sync_replay(
@@ -336,3 +857,73 @@ def sync_show(
         progress: Whether a long run shows a bar, or a function to call as it goes.
     """
     return _run("sync_show", _reports.SyncShowReport, locals(), [])
+
+
+def import_fleet(
+    file: SourceLike,
+    *,
+    client: str | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.ImportReport:
+    """Shows the pools, servers, client and options in a configuration file. Source code is read
+    as text and never run.
+
+    Args:
+        file: The file: a server list, PHP, Django, ini, YAML, JSON, .env, postgresql.conf or
+            nginx.conf.
+        client: The client, for the pools whose client the file does not reveal.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("import", _reports.ImportReport, locals(), [])
+
+
+def decode(
+    *,
+    flags: int | None = None,
+    data: SourceLike | None = None,
+    hex: str | None = None,
+    base64: str | None = None,
+    writer: _requests.ValueClient | None = None,
+    value_kind: _requests.ValueKind | None = None,
+    writers: _requests.ValueClient | Sequence[_requests.ValueClient] | None = None,
+    readers: _requests.ValueClient | Sequence[_requests.ValueClient] | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.DecodeReport:
+    """From an item's flags and bytes, names the clients that could have written it, decodes it,
+    and tells what each client would get on reading it. Given writers and readers instead, lists
+    the kinds of value that are safe between them.
+
+    Args:
+        flags: The item's flags, as `get` shows them.
+        data: The item's bytes.
+        hex: The bytes in hexadecimal, in place of data.
+        base64: The bytes in base64, in place of data.
+        writer: The client that wrote the item, if it is known.
+        value_kind: What the application stored, if it is known.
+        writers: Clients that write to a shared cache, to list the kinds of value that are safe.
+        readers: The clients that read. By default, all of them.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("decode", _reports.DecodeReport, locals(), [])
+
+
+def parse(
+    data: SourceLike,
+    *,
+    side: _requests.StreamSide | None = None,
+    limit: int | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.ParseReport:
+    """Explains the bytes that one side of a memcached connection sent, in any of the three
+    protocols.
+
+    Args:
+        data: The bytes, exactly as they were sent.
+        side: Who sent them. By default the first message tells.
+        limit: The most messages to list. All of them are counted. Default: 1000.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("parse", _reports.ParseReport, locals(), [])

@@ -82,6 +82,88 @@ class CompareRequest(TypedDict, total=False):
     """The seed of a workload."""
 
 
+class CurveRequest(TypedDict, total=False):
+    """Plays a trace or a workload once into servers of many sizes, honouring TTLs and deletes,
+    and reports the hit ratio at each, with the ceiling that no memory can pass."""
+
+    fleet: FleetLike | None
+    """The servers, and the client that places keys on them. One server by default."""
+
+    trace: SourceLike | Sequence[SourceLike]
+    """A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input."""
+
+    format: TraceFormat | None
+    """The trace's layout. Needed only where its name and content leave that open."""
+
+    columns: TraceColumns | None
+    """Which columns of a CSV trace to use, where their names do not say."""
+
+    time_unit: TimeUnit | None
+    """The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of
+    a Unix time says otherwise."""
+
+    skip_bad_rows: bool
+    """Count and skip the rows that cannot be read, instead of stopping at the first."""
+
+    workload: WorkloadSource | None
+    """Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace
+    and no workload, the traffic is a million Zipf reads."""
+
+    rate: Rate | None
+    """Requests per second. It replaces a trace's own times; without either, 10,000/s."""
+
+    value_size: Size | None
+    """The size of every value, for a workload or a trace without sizes. 300 bytes by default."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, for a workload or wherever a trace gives none."""
+
+    requests: int | None
+    """Stop after this many requests."""
+
+    seed: int | None
+    """The seed of a workload."""
+
+    memory: Size | Sequence[Size]
+    """The memories of each server to try. By default, a range up to what holds everything."""
+
+    items: int | Sequence[int]
+    """The item counts to try, in place of `memory`. They need the lru model."""
+
+    model: CacheModel | None
+    """How a server decides what to keep. memcached by default."""
+
+    on_miss: OnMiss | None
+    """What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`."""
+
+    version: str | None
+    """The memcached release, 1.6.18 by default. The page mover changed in 1.6.34."""
+
+    growth_factor: float | None
+    """memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default."""
+
+    min_space: int | None
+    """memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default."""
+
+    max_item_size: Size | None
+    """memcached's `-I`: the largest item. 1 MiB by default."""
+
+    cas: bool | None
+    """Whether items carry a CAS token; false for `-C`."""
+
+    evictions: bool | None
+    """Whether a full server evicts; false for `-M`."""
+
+    slab_automove: bool | None
+    """Whether pages move between slab classes; false for `-o slab_automove=0`."""
+
+    sample: float | None
+    """Simulate only this share of the keys, such as 0.01, in servers scaled to match."""
+
+    warmup: str | None
+    """The start that is played but not counted: a time like "10min" or "500k requests"."""
+
+
 class DailyCycle(TypedDict, total=False):
     """A sine wave in the request rate."""
 
@@ -93,6 +175,76 @@ class DailyCycle(TypedDict, total=False):
 
     period: Duration | timedelta | None
     """The length of the cycle. A day by default."""
+
+
+class DecodeRequest(TypedDict, total=False):
+    """From an item's flags and bytes, names the clients that could have written it, decodes it,
+    and tells what each client would get on reading it. Given writers and readers instead, lists
+    the kinds of value that are safe between them."""
+
+    flags: int | None
+    """The item's flags, as `get` shows them."""
+
+    data: SourceLike | None
+    """The item's bytes."""
+
+    hex: str | None
+    """The bytes in hexadecimal, in place of data."""
+
+    base64: str | None
+    """The bytes in base64, in place of data."""
+
+    writer: ValueClient | None
+    """The client that wrote the item, if it is known."""
+
+    value_kind: ValueKind | None
+    """What the application stored, if it is known."""
+
+    writers: ValueClient | Sequence[ValueClient]
+    """Clients that write to a shared cache, to list the kinds of value that are safe."""
+
+    readers: ValueClient | Sequence[ValueClient]
+    """The clients that read. By default, all of them."""
+
+
+class DescribeRequest(TypedDict, total=False):
+    """Summarises a trace or a workload: operations, skew, sizes, TTLs, working set, hot keys
+    and key families."""
+
+    trace: SourceLike | Sequence[SourceLike]
+    """A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input."""
+
+    format: TraceFormat | None
+    """The trace's layout. Needed only where its name and content leave that open."""
+
+    columns: TraceColumns | None
+    """Which columns of a CSV trace to use, where their names do not say."""
+
+    time_unit: TimeUnit | None
+    """The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of
+    a Unix time says otherwise."""
+
+    skip_bad_rows: bool
+    """Count and skip the rows that cannot be read, instead of stopping at the first."""
+
+    workload: WorkloadSource | None
+    """Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace
+    and no workload, the traffic is a million Zipf reads."""
+
+    rate: Rate | None
+    """Requests per second. It replaces a trace's own times; without either, 10,000/s."""
+
+    value_size: Size | None
+    """The size of every value, for a workload or a trace without sizes. 300 bytes by default."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, for a workload or wherever a trace gives none."""
+
+    requests: int | None
+    """Stop after this many requests."""
+
+    seed: int | None
+    """The seed of a workload."""
 
 
 class FleetDescription(TypedDict, total=False):
@@ -121,6 +273,9 @@ class FleetDescription(TypedDict, total=False):
 
     failover: bool
     """Send the keys of a server that is down to others."""
+
+    sessions: bool
+    """The keys are session ids, which php-memcache's session handler places in its own way."""
 
     key_prefix: str
     """What a framework puts before each key, so it is always hashed."""
@@ -171,14 +326,137 @@ class FleetDescription(TypedDict, total=False):
     """What reading the file assumed or noticed."""
 
 
+class FleetEvent(TypedDict, total=False):
+    """Something that happens to the fleet or its traffic."""
+
+    at: Required[Duration | timedelta]
+    """When, counted from the first request. It comes before the requests of that instant."""
+
+    kind: Required[EventKind]
+    """What happens."""
+
+    servers: ServerList | None
+    """The servers that it happens to, by address or name."""
+
+    by: ServerList | None
+    """For `replace`: the new addresses. By default they stay the same."""
+
+    weight: int | None
+    """For `reweight`: the new weight, where `servers` does not give each its own."""
+
+    client: str | None
+    """For `switch-client` and `deploy`: the new client, which starts from its own defaults."""
+
+    options: Mapping[str, Any] | None
+    """For `switch-client` and `deploy`: client options to set."""
+
+    flush: bool | None
+    """For `recover`: empty the servers before they come back."""
+
+    detection: Duration | timedelta | None
+    """For `fail` and `recover`: how long clients take to notice. By default, no time."""
+
+    rollout: Duration | timedelta | None
+    """How long a new list takes to reach every application host. By default, no time."""
+
+    hosts: float | None
+    """The share of application hosts that ever get the new list. All by default."""
+
+    strategy: Strategy | None
+    """How the change is carried out. All at once by default."""
+
+    steps: int | None
+    """For `one-by-one` and `weight-steps`: how many steps. By default one for each server, or
+    4."""
+
+    every: Duration | timedelta | None
+    """For `one-by-one` and `weight-steps`: the time between steps. A minute by default."""
+
+    duration: Duration | timedelta | None
+    """How long a `burst`, `read-old` or `copy-hot` lasts. By default the old servers are read
+    to the end, and every key that moves is copied."""
+
+    copy_rate: Rate | None
+    """For `copy-hot`: the items copied each second. 10,000 by default."""
+
+    spares: int | None
+    """For `spare-pool`: how many spare servers there are. One by default."""
+
+    spare_ttl: Duration | timedelta | None
+    """For `spare-pool`: the longest that a spare keeps an item. 10 s by default."""
+
+    factor: float | None
+    """For `burst`: what the request rate is multiplied by."""
+
+
+class GenerateRequest(TypedDict, total=False):
+    """Writes a seeded workload as a trace. Each read carries the size and TTL to fill with."""
+
+    workload: WorkloadSource | None
+    """A preset's name, a TOML file, or the description itself. By default, a million Zipf
+    reads."""
+
+    output: str | None
+    """The file to write, compressed if it ends in .gz or .zst. Standard output by default."""
+
+    format: TraceFormat | None
+    """The layout: twitter (the default), csv, meta, oracle-general or keys. The last two record
+    only reads, and only csv keeps fractions of a second."""
+
+    requests: int | None
+    """How many requests to write, in place of the workload's own number."""
+
+    rate: Rate | None
+    """Requests per second, in place of the workload's own."""
+
+    value_size: Size | None
+    """The size of every value, in place of the workload's own."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, in place of the workload's own."""
+
+    seed: int | None
+    """The seed, in place of the workload's own."""
+
+
 class ImportNote(TypedDict, total=False):
     """Something assumed or noticed in reading a configuration."""
 
-    code: str | None
-    """A stable name for a trap that was noticed. An assumption has none."""
+    code: Trap | None
+    """The trap that was noticed. An assumption has none."""
 
     message: Required[str]
     """The note, as a sentence."""
+
+    line: int | None
+    """The line that it is about."""
+
+    fix: str | None
+    """What to write instead, for a trap."""
+
+
+class ImportRequest(TypedDict, total=False):
+    """Shows the pools, servers, client and options in a configuration file. Source code is read
+    as text and never run."""
+
+    file: Required[SourceLike]
+    """The file: a server list, PHP, Django, ini, YAML, JSON, .env, postgresql.conf or
+    nginx.conf."""
+
+    client: str | None
+    """The client, for the pools whose client the file does not reveal."""
+
+
+class InspectRequest(TypedDict, total=False):
+    """Reads one server's saved `stats`, `stats settings`, `stats slabs`, `stats items`, `stats
+    sizes` and metadump output, any of them in any order, and shows wasted memory and starved
+    classes."""
+
+    files: Required[SourceLike | Sequence[SourceLike]]
+    """The saved output, or a file from `memtwin capture`. `-` is standard input."""
+
+    server: str | None
+    """Which server of a capture to inspect, as host:port. The first by default."""
 
 
 class KeyFamily(TypedDict, total=False):
@@ -247,6 +525,225 @@ class MergeReplaysRequest(TypedDict, total=False):
 
     reports: Required[Sequence[Any]]
     """One report for each shard, in any order: the report itself, or the path of its JSON."""
+
+
+class MigrateRequest(TypedDict, total=False):
+    """Plays traffic through a fleet as it changes, and shows the hit ratio, database load and
+    stale reads in each interval, beside the same traffic with no change."""
+
+    fleet: Required[FleetLike]
+    """The fleet at the start."""
+
+    events: Sequence[FleetEvent]
+    """What happens to it."""
+
+    interval: Duration | timedelta | None
+    """The length of each row of the timeline. By default 10 s, or less if an event comes
+    sooner."""
+
+    database_limit: Rate | None
+    """The reads per second that the database can take."""
+
+    duration: Duration | timedelta | None
+    """How long to run. By default to the end of the traffic; a workload that has none runs
+    until five minutes after the last event."""
+
+    warmup: Duration | timedelta | None
+    """How long a workload warms the fleet first. By default, until its hit ratio is steady."""
+
+    trace: SourceLike | Sequence[SourceLike]
+    """A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input."""
+
+    format: TraceFormat | None
+    """The trace's layout. Needed only where its name and content leave that open."""
+
+    columns: TraceColumns | None
+    """Which columns of a CSV trace to use, where their names do not say."""
+
+    time_unit: TimeUnit | None
+    """The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of
+    a Unix time says otherwise."""
+
+    skip_bad_rows: bool
+    """Count and skip the rows that cannot be read, instead of stopping at the first."""
+
+    workload: WorkloadSource | None
+    """Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace
+    and no workload, the traffic is a million Zipf reads."""
+
+    rate: Rate | None
+    """Requests per second. It replaces a trace's own times; without either, 10,000/s."""
+
+    value_size: Size | None
+    """The size of every value, for a workload or a trace without sizes. 300 bytes by default."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, for a workload or wherever a trace gives none."""
+
+    requests: int | None
+    """Stop after this many requests."""
+
+    seed: int | None
+    """The seed of a workload."""
+
+    memory: Size | None
+    """The memory of each server, as memcached's `-m`. 64 MiB by default."""
+
+    items: int | None
+    """How many items each server holds, in place of `memory`. It needs the lru model."""
+
+    model: CacheModel | None
+    """How a server decides what to keep. memcached by default."""
+
+    on_miss: OnMiss | None
+    """What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`."""
+
+    version: str | None
+    """The memcached release, 1.6.18 by default. The page mover changed in 1.6.34."""
+
+    growth_factor: float | None
+    """memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default."""
+
+    min_space: int | None
+    """memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default."""
+
+    max_item_size: Size | None
+    """memcached's `-I`: the largest item. 1 MiB by default."""
+
+    cas: bool | None
+    """Whether items carry a CAS token; false for `-C`."""
+
+    evictions: bool | None
+    """Whether a full server evicts; false for `-M`."""
+
+    slab_automove: bool | None
+    """Whether pages move between slab classes; false for `-o slab_automove=0`."""
+
+    sample: float | None
+    """Simulate only this share of the keys, such as 0.01, in servers scaled to match."""
+
+
+class ParseRequest(TypedDict, total=False):
+    """Explains the bytes that one side of a memcached connection sent, in any of the three
+    protocols."""
+
+    data: Required[SourceLike]
+    """The bytes, exactly as they were sent."""
+
+    side: StreamSide | None
+    """Who sent them. By default the first message tells."""
+
+    limit: int
+    """The most messages to list. All of them are counted."""
+
+
+class PlanRequest(TypedDict, total=False):
+    """Tries the strategies and step sizes side by side, and returns the quickest way from one
+    fleet to another that keeps the database under its limit. It also finds the server whose
+    loss hurts most."""
+
+    before: Required[FleetLike]
+    """The fleet now."""
+
+    after: FleetLike | None
+    """The fleet wanted. Without it, only the loss of a server is studied."""
+
+    database_limit: Required[Rate]
+    """The reads per second that the database can take."""
+
+    strategies: Sequence[Strategy]
+    """The strategies that you can carry out. All by default."""
+
+    copy_rate: Rate | None
+    """The items that `copy-hot` copies each second. 10,000 by default."""
+
+    at: Duration | timedelta | None
+    """When the change may start. By default a third of the way through a trace, so that it has
+    warmed the fleet, or three intervals into a workload."""
+
+    interval: Duration | timedelta | None
+    """The time over which database load is averaged. 10 s by default."""
+
+    duration: Duration | timedelta | None
+    """How much of the traffic to use. By default all, or up to 120 intervals of an endless
+    workload."""
+
+    warmup: Duration | timedelta | None
+    """How long a workload warms the fleet first. By default, until its hit ratio is steady."""
+
+    output: str | None
+    """A file to write the plan to, as a scenario that `migrate` runs."""
+
+    trace: SourceLike | Sequence[SourceLike]
+    """A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input."""
+
+    format: TraceFormat | None
+    """The trace's layout. Needed only where its name and content leave that open."""
+
+    columns: TraceColumns | None
+    """Which columns of a CSV trace to use, where their names do not say."""
+
+    time_unit: TimeUnit | None
+    """The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of
+    a Unix time says otherwise."""
+
+    skip_bad_rows: bool
+    """Count and skip the rows that cannot be read, instead of stopping at the first."""
+
+    workload: WorkloadSource | None
+    """Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace
+    and no workload, the traffic is a million Zipf reads."""
+
+    rate: Rate | None
+    """Requests per second. It replaces a trace's own times; without either, 10,000/s."""
+
+    value_size: Size | None
+    """The size of every value, for a workload or a trace without sizes. 300 bytes by default."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, for a workload or wherever a trace gives none."""
+
+    requests: int | None
+    """Stop after this many requests."""
+
+    seed: int | None
+    """The seed of a workload."""
+
+    memory: Size | None
+    """The memory of each server, as memcached's `-m`. 64 MiB by default."""
+
+    items: int | None
+    """How many items each server holds, in place of `memory`. It needs the lru model."""
+
+    model: CacheModel | None
+    """How a server decides what to keep. memcached by default."""
+
+    on_miss: OnMiss | None
+    """What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`."""
+
+    version: str | None
+    """The memcached release, 1.6.18 by default. The page mover changed in 1.6.34."""
+
+    growth_factor: float | None
+    """memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default."""
+
+    min_space: int | None
+    """memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default."""
+
+    max_item_size: Size | None
+    """memcached's `-I`: the largest item. 1 MiB by default."""
+
+    cas: bool | None
+    """Whether items carry a CAS token; false for `-C`."""
+
+    evictions: bool | None
+    """Whether a full server evicts; false for `-M`."""
+
+    slab_automove: bool | None
+    """Whether pages move between slab classes; false for `-o slab_automove=0`."""
+
+    sample: float | None
+    """Simulate only this share of the keys, such as 0.01, in servers scaled to match."""
 
 
 class ReplayRequest(TypedDict, total=False):
@@ -435,6 +932,95 @@ class Shard(TypedDict, total=False):
     """How many shares there are."""
 
 
+class SizeRequest(TypedDict, total=False):
+    """Finds the least `-m` at which a trace or a workload meets a goal, with the process's
+    overhead, the headroom for losing a server, and a better `-f` where one helps. Several goals
+    may be given."""
+
+    fleet: FleetLike | None
+    """The servers, and the client that places keys on them. One server by default."""
+
+    hit_ratio: float | None
+    """The hit ratio to reach, such as 0.95."""
+
+    database_reads: Rate | None
+    """The most misses per second, in the busiest `interval` after the warm-up."""
+
+    no_evictions: bool
+    """Hold everything until it expires or is deleted, as where a miss is a wrong answer."""
+
+    trace: SourceLike | Sequence[SourceLike]
+    """A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input."""
+
+    format: TraceFormat | None
+    """The trace's layout. Needed only where its name and content leave that open."""
+
+    columns: TraceColumns | None
+    """Which columns of a CSV trace to use, where their names do not say."""
+
+    time_unit: TimeUnit | None
+    """The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of
+    a Unix time says otherwise."""
+
+    skip_bad_rows: bool
+    """Count and skip the rows that cannot be read, instead of stopping at the first."""
+
+    workload: WorkloadSource | None
+    """Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace
+    and no workload, the traffic is a million Zipf reads."""
+
+    rate: Rate | None
+    """Requests per second. It replaces a trace's own times; without either, 10,000/s."""
+
+    value_size: Size | None
+    """The size of every value, for a workload or a trace without sizes. 300 bytes by default."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, for a workload or wherever a trace gives none."""
+
+    requests: int | None
+    """Stop after this many requests."""
+
+    seed: int | None
+    """The seed of a workload."""
+
+    model: CacheModel | None
+    """How a server decides what to keep. memcached by default."""
+
+    on_miss: OnMiss | None
+    """What follows a miss: `fill` for workloads and traces of reads only, and otherwise `none`."""
+
+    version: str | None
+    """The memcached release, 1.6.18 by default. The page mover changed in 1.6.34."""
+
+    growth_factor: float | None
+    """memcached's `-f`: the ratio between neighbouring chunk sizes. 1.25 by default."""
+
+    min_space: int | None
+    """memcached's `-n`: the bytes for key and value in the smallest chunk. 48 by default."""
+
+    max_item_size: Size | None
+    """memcached's `-I`: the largest item. 1 MiB by default."""
+
+    cas: bool | None
+    """Whether items carry a CAS token; false for `-C`."""
+
+    evictions: bool | None
+    """Whether a full server evicts; false for `-M`."""
+
+    slab_automove: bool | None
+    """Whether pages move between slab classes; false for `-o slab_automove=0`."""
+
+    sample: float | None
+    """Simulate only this share of the keys, such as 0.01, in servers scaled to match."""
+
+    warmup: str | None
+    """The start that is played but not counted: a time like "10min" or "500k requests"."""
+
+    interval: Duration | timedelta | None
+    """The window over which `database_reads` is averaged. A minute by default."""
+
+
 class SizeShare(TypedDict, total=False):
     """A size, and how common it is."""
 
@@ -505,6 +1091,87 @@ class SpreadRequest(TypedDict, total=False):
     """The seed of a workload."""
 
 
+class SyncCheckRequest(TypedDict, total=False):
+    """Explores every interleaving of a design's programs and faults within bounds, and gives
+    the shortest schedule to each way in which the cache can disagree with the database. The
+    command exits with 1 if one is permanent, or if the search is incomplete."""
+
+    design: Required[SyncDesign]
+    """A preset's name, a TOML file, or a design."""
+
+    faults: Mapping[str, SyncFault] | None
+    """Faults in place of the design's own, such as {rollback = {max = 1}}; {} for none. They
+    are rollback, failed_commit, lost_write, late_write, crash, evict, expire, restart, bypass,
+    replica_lag and db_outage."""
+
+    initial: SyncState | None
+    """The rows and cache to start from, in place of the design's."""
+
+    programs: Mapping[str, Sequence[SyncStep]] | None
+    """Steps by actor, in place of every program but the triggers."""
+
+    rows: int | None
+    """The number of rows, in place of the design's."""
+
+    instances: Mapping[str, int]
+    """The runs of each program, such as {write = 3}, over the design's."""
+
+    max_states: int | None
+    """The most states to explore before giving up; 5,000,000 unless told."""
+
+    fixes: bool | None
+    """False skips the search for presets that are free of each anomaly."""
+
+
+class SyncCompareRequest(TypedDict, total=False):
+    """Checks and simulates several designs under the faults and the load of the first. Each
+    design's readers share the first one's read rate, and its writers the write rate."""
+
+    designs: Required[Sequence[SyncDesign]]
+    """Presets' names, TOML files, or designs."""
+
+    faults: Mapping[str, SyncFault] | None
+    """Faults in place of the first design's; {} for none."""
+
+    load: Mapping[str, Any]
+    """Changes to the first design's load."""
+
+    duration: Duration | timedelta | None
+    """The simulated time of one run; 1h unless told."""
+
+    seed: int
+    """The same seed gives the same report."""
+
+    runs: int | None
+    """The number of independent runs of each design; 5 unless told."""
+
+
+class SyncFault(TypedDict, total=False):
+    """How often one fault happens."""
+
+    max: int
+    """The most times that it happens in one schedule of a check."""
+
+    probability: float | None
+    """In a simulation, its chance at each step that it can strike."""
+
+    rate: Rate | None
+    """In a simulation, how often it strikes, at random times."""
+
+    at: Duration | timedelta | None
+    """In a simulation, a time at which it strikes."""
+
+    lasts: Duration | timedelta | None
+    """How long an outage, a lag, a dead relay or the delay of a late write lasts; 10s unless
+    told."""
+
+    program: str | None
+    """The only program that it strikes."""
+
+    cache: str | None
+    """The only cache that it strikes."""
+
+
 class SyncReplayRequest(TypedDict, total=False):
     """Runs one schedule against a design's triggers, as PostgreSQL and memcached would, and
     shows the rows, the cache and their disagreement after each step."""
@@ -545,6 +1212,33 @@ class SyncShowRequest(TypedDict, total=False):
 
     design: SyncDesign | None
     """The preset to print. Without it, the presets are listed."""
+
+
+class SyncSimulateRequest(TypedDict, total=False):
+    """Runs a design under its load, latencies and fault rates, several times over, and reports
+    wrong reads, how long divergence lasts, and the load on the database."""
+
+    design: Required[SyncDesign]
+    """A preset's name, a TOML file, or a design."""
+
+    duration: Duration | timedelta | None
+    """The simulated time of one run; 1h unless told."""
+
+    seed: int
+    """The same seed gives the same report."""
+
+    runs: int | None
+    """The number of independent runs behind the confidence intervals; 5 unless told."""
+
+    interval: Duration | timedelta | None
+    """The step of the timeline; a 60th of the duration unless told."""
+
+    faults: Mapping[str, SyncFault] | None
+    """Faults in place of the design's own, such as {rollback = {probability = 0.01}}; {} for
+    none."""
+
+    load: Mapping[str, Any]
+    """Changes to the design's load, such as {rows = 1000, rates = {read = "2000/s"}}."""
 
 
 class SyncState(TypedDict, total=False):
@@ -730,22 +1424,28 @@ class Workload(TypedDict, total=False):
     """The same seed gives the same requests in every host. 1 by default."""
 
 
-CacheModel: TypeAlias = "Literal[\"memcached\", \"lru\"]"
-ColumnRef: TypeAlias = "str | int"
-Duration: TypeAlias = "str | float"
-Isolation: TypeAlias = "Literal[\"read committed\", \"repeatable read\"]"
-KeySource: TypeAlias = "Sequence[str] | SourceLike"
-OnMiss: TypeAlias = "Literal[\"fill\", \"none\"]"
-Rate: TypeAlias = "str | float"
-ServerList: TypeAlias = "str | Sequence[str | ServerLike]"
-Size: TypeAlias = "str | float"
-Source: TypeAlias = "str | SourceForm2 | SourceForm3"
-SyncDesign: TypeAlias = "str | Mapping[str, Any]"
-SyncOp: TypeAlias = "Literal[\"begin\", \"commit\", \"commit_start\", \"commit_finish\", \"rollback\", \"savepoint\", \"rollback_to_savepoint\", \"disconnect\", \"insert\", \"update\", \"update_many\", \"delete\", \"truncate\", \"select\", \"get\", \"lease_get\", \"set\", \"add\", \"replace\", \"cas\", \"lease_set\", \"set_if_newer\", \"cache_delete\", \"mark_stale\", \"upload\", \"upload_start\", \"upload_next\", \"notify\", \"listen\", \"relay_take\", \"ack\", \"sleep\", \"replica_catch_up\", \"evict\", \"expire\", \"memory_pressure\", \"wait\", \"cache_stop\", \"cache_start\", \"cache_serve\", \"link_down\", \"link_stall\", \"link_up\", \"link_deliver\", \"db_stop\", \"db_start\"]"
-SyncStop: TypeAlias = "Literal[\"hit\", \"miss\", \"no_lease\"]"
-TimeUnit: TypeAlias = "Literal[\"s\", \"ms\", \"us\", \"ns\"]"
-TraceFormat: TypeAlias = "Literal[\"twitter\", \"meta\", \"oracle-general\", \"cache2k\", \"watch\", \"csv\", \"keys\"]"
-TtlShare: TypeAlias = "Duration | timedelta | TtlShareForm2"
-ValueSizes: TypeAlias = "Size | LognormalSizes | Sequence[SizeShare]"
-WorkloadPreset: TypeAlias = "Literal[\"twitter-52\", \"twitter-18\", \"twitter-4\", \"twitter-14\", \"twitter-12\", \"twitter-37\", \"twitter-23\"]"
-WorkloadSource: TypeAlias = "str | Workload"
+CacheModel: TypeAlias = Literal["memcached", "lru"]
+ColumnRef: TypeAlias = str | int
+Duration: TypeAlias = str | float
+EventKind: TypeAlias = Literal["add", "remove", "reweight", "replace", "deploy", "switch-client", "fail", "recover", "restart", "burst"]
+Isolation: TypeAlias = Literal["read committed", "repeatable read"]
+OnMiss: TypeAlias = Literal["fill", "none"]
+Rate: TypeAlias = str | float
+ServerList: TypeAlias = str | Sequence[str | ServerLike]
+Size: TypeAlias = str | float
+Source: TypeAlias = str | SourceForm2 | SourceForm3
+Strategy: TypeAlias = Literal["all-at-once", "one-by-one", "weight-steps", "read-old", "copy-hot", "spare-pool"]
+StreamSide: TypeAlias = Literal["requests", "replies"]
+SyncDesign: TypeAlias = str | Mapping[str, Any]
+SyncOp: TypeAlias = Literal["begin", "commit", "commit_start", "commit_finish", "rollback", "savepoint", "rollback_to_savepoint", "disconnect", "insert", "update", "update_many", "delete", "truncate", "select", "get", "lease_get", "set", "add", "replace", "cas", "lease_set", "set_if_newer", "cache_delete", "mark_stale", "upload", "upload_start", "upload_next", "notify", "listen", "relay_take", "ack", "sleep", "replica_catch_up", "evict", "expire", "memory_pressure", "wait", "cache_stop", "cache_start", "cache_serve", "link_down", "link_stall", "link_up", "link_deliver", "db_stop", "db_start"]
+SyncStop: TypeAlias = Literal["hit", "miss", "no_lease"]
+TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
+TraceFormat: TypeAlias = Literal["twitter", "meta", "oracle-general", "cache2k", "watch", "csv", "keys"]
+Trap: TypeAlias = Literal["ignored_setting", "ignored_tcp_port", "unexpected_port"]
+ValueClient: TypeAlias = Literal["php-memcache", "php-memcached", "php-memcached+zlib", "php-memcached+json", "php-memcached+igbinary", "perl-cache-memcached", "perl-cache-memcached+gzip", "dalli", "dalli+raw", "spymemcached", "pymemcache", "pymemcache+pickle", "pymemcache+compressed", "python-memcached", "python-memcached+zlib", "pylibmc", "pylibmc+zlib", "node-memcached"]
+ValueKind: TypeAlias = Literal["string", "int", "float", "bool", "struct", "large"]
+WorkloadPreset: TypeAlias = Literal["twitter-52", "twitter-18", "twitter-4", "twitter-14", "twitter-12", "twitter-37", "twitter-23"]
+WorkloadSource: TypeAlias = str | Workload
+KeySource: TypeAlias = Sequence[str] | SourceLike
+TtlShare: TypeAlias = Duration | timedelta | TtlShareForm2
+ValueSizes: TypeAlias = Size | LognormalSizes | Sequence[SizeShare]

@@ -6,9 +6,13 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from threading import Event
 from typing import Any, Protocol, TypeVar
 
+from ._errors import in_field
+from ._operations import merge_replays, replay
 from ._records import Report, Rows, figures
+from .reports import ReplayReport
 
 Answer = TypeVar("Answer", bound=Report)
 
@@ -47,6 +51,36 @@ class Sweep(Rows[Answer]):
         return rows
 
 
+def gather(
+    operation: Callable[..., Answer], requests: list[Any], executor: Executor | None
+) -> Sweep[Answer]:
+    if executor is None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        stopped = Event()
+
+        def stop_if_asked(_: object) -> None:
+            if stopped.is_set():
+                raise KeyboardInterrupt
+
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            try:
+                # Only the main thread sees Ctrl-C, and the pool waits for the others.
+                is_ours = operation.__module__ == replay.__module__
+                stoppable = partial(operation, progress=stop_if_asked) if is_ours else operation
+                return gather(stoppable, requests, threads)
+            finally:
+                stopped.set()
+    # A partial, since Dask would search plain arguments for other tasks.
+    futures = [executor.submit(partial(operation, **request)) for request in requests]
+    try:
+        return Sweep([future.exception() or future.result() for future in futures], requests)
+    except BaseException:
+        for future in futures:
+            future.cancel()
+        raise
+
+
 def sweep(
     operation: Callable[..., Answer],
     requests: Iterable[Mapping[str, Any]],
@@ -61,20 +95,30 @@ def sweep(
             each core.
     """
     requests = list(requests)
-    if executor is None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            return sweep(operation, requests, threads)
-    futures = [executor.submit(partial(operation, **request)) for request in requests]
-    try:
-        results = Sweep([future.exception() or future.result() for future in futures], requests)
-    except BaseException:
-        for future in futures:
-            future.cancel()
-        raise
+    results = gather(operation, requests, executor)
     if errors := results.errors:
         first = min(errors)
         summary = f"{len(errors)} of {len(requests)} requests failed; request {first}: {errors[first]}"
         warnings.warn(summary, stacklevel=2)
     return results
+
+
+def replay_across(shards: int, executor: Executor | None = None, **request: Any) -> ReplayReport:
+    """Splits a fleet's replay among workers by server, and gives the report of a single process.
+
+    Args:
+        shards: How many parts to make. Each holds only its own servers' items.
+        executor: As for `sweep`.
+        request: The arguments of `replay`. Each worker opens the trace's path or URL itself.
+    """
+    traces = request.get("trace")
+    for trace in traces if isinstance(traces, list | tuple) else [traces]:
+        if hasattr(trace, "read") or (isinstance(trace, str) and trace == "-"):
+            raise in_field("trace", "every worker reads the trace, so it must be a path or a URL")
+    if shards < 1:
+        raise in_field("shards", "this must be at least 1")
+    requests = [request | {"shard": {"index": index, "count": shards}} for index in range(shards)]
+    parts = gather(replay, requests, executor)
+    for error in parts.errors.values():
+        raise error
+    return merge_replays(reports=parts)

@@ -138,6 +138,22 @@ class ClientProfile(Record):
     """Its options."""
 
 
+class ClientReading(Record):
+    """What one client gets."""
+
+    outcome: ReadOutcome
+    """How it compares with what was stored."""
+
+    got: Any
+    """The number or boolean that it gets, where that is not the value."""
+
+    lossy: bool
+    """Whether bytes are lost by forcing them through UTF-8."""
+
+    detail: str
+    """The same in words."""
+
+
 class ClientsReport(Report):
     """The client profiles."""
 
@@ -156,6 +172,19 @@ class Column(Record):
 
     unit: Unit
     """How to show the values."""
+
+
+class CommandCount(Record):
+    """How often one command came."""
+
+    command: str
+    """Its name, or `(refused)` for all the requests that earn an error."""
+
+    messages: int
+    """How many messages."""
+
+    bytes: int
+    """Their bytes."""
 
 
 class CompareReport(Report):
@@ -192,6 +221,216 @@ class CompareReport(Report):
     """What was taken for granted."""
 
 
+class CurvePoint(Record):
+    """The result at one size."""
+
+    memory: int | None
+    """The bytes of each server, unless it is sized in items."""
+
+    items: int | None
+    """The items that each server can hold, if it is sized so."""
+
+    gets: int
+    """The reads."""
+
+    hits: int
+    """The reads that found their item."""
+
+    misses: int
+    """The reads that did not."""
+
+    hit_ratio: float | None
+    """Hits over gets."""
+
+    hit_ratio_error: float | None
+    """With sampled keys, half the width of the hit ratio's 95% interval."""
+
+    byte_hit_ratio: float | None
+    """The share of the bytes read that came from the cache."""
+
+    database_reads: Rate
+    """Misses per second, on average."""
+
+    evicts: bool
+    """Whether any live item was lost for want of memory."""
+
+
+class CurveReport(Report):
+    """The hit ratio at each of several sizes. Counts leave out the warm-up."""
+
+    traffic: str
+    """The name of the trace or workload."""
+
+    model: CacheModel
+    """How the servers decided what to keep."""
+
+    version: str | None
+    """The memcached release modelled."""
+
+    on_miss: OnMiss
+    """What followed a miss."""
+
+    servers: int
+    """How many servers there are."""
+
+    duration: Duration
+    """How long the traffic lasted, warm-up included."""
+
+    rate: Rate
+    """Its mean requests per second."""
+
+    gets: int
+    """The reads."""
+
+    sample: float
+    """The share of the keys that was simulated."""
+
+    skipped_rows: int
+    """The rows of the trace that could not be read, and were skipped."""
+
+    points: Rows[CurvePoint]
+    """One point for each size, in the order given."""
+
+    ceiling: CurvePoint
+    """The result with no limit, at the size per server that is enough for it."""
+
+    warnings: Rows[str]
+    """What the reader should act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class DecodeReport(Report):
+    """A stored value, and how it travels between clients."""
+
+    writers: Rows[ValueClient]
+    """The clients that could have written the item."""
+
+    writer: ValueClient | None
+    """The one that the readings take it to be from."""
+
+    value_kind: ValueKind | None
+    """The kind of value that they take it to be."""
+
+    compression: ValueCompression | None
+    """How it is compressed."""
+
+    encoding: ValueEncoding | None
+    """How it is laid out under that."""
+
+    value: Any
+    """The value. It is null for a stream that is only named, and bytes outside UTF-8 are
+    `\\xNN`."""
+
+    inner_encoding: ValueEncoding | None
+    """Where the value is a string that the application itself serialized, how it did."""
+
+    inner_value: Any
+    """What that string holds."""
+
+    readers: dict[str, ClientReading]
+    """What each client gets on reading the item."""
+
+    safe_kinds: Rows[ValueKind]
+    """The kinds of value that every reader gets back the same from every writer."""
+
+    exchanges: Rows[ValueExchange]
+    """What becomes of each kind of value between each writer and reader."""
+
+    warnings: Rows[str]
+    """Reads that go wrong without a sign."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class DescribeReport(Report):
+    """What some traffic is like."""
+
+    traffic: str
+    """The name of the trace or workload."""
+
+    format: TraceFormat | None
+    """The trace's layout, or nothing for a workload."""
+
+    requests: int
+    """All requests."""
+
+    gets: int
+    """The reads."""
+
+    writes: int
+    """The writes, counter changes and touches."""
+
+    deletes: int
+    """The deletes."""
+
+    duration: Duration
+    """How long the traffic lasts."""
+
+    rate: Rate
+    """Its mean requests per second."""
+
+    peak_rate: Rate
+    """The requests of its busiest second."""
+
+    keys: int
+    """The distinct keys."""
+
+    keys_exact: bool
+    """Whether the figures about distinct keys come from all of them, or else from a sample."""
+
+    keys_seen_once: int
+    """The keys that are requested only once."""
+
+    working_set_bytes: int
+    """The value bytes of all distinct keys, each at its latest size."""
+
+    mean_key_size: float
+    """The mean length of a key."""
+
+    mean_value_size: float
+    """The mean size of a key's value."""
+
+    median_value_size: int
+    """Half the keys have a value no larger than this."""
+
+    p99_value_size: int
+    """99% of the keys have a value no larger than this."""
+
+    max_value_size: int
+    """The largest value."""
+
+    alpha: float | None
+    """The alpha of the Zipf law that best fits the hottest keys, where they are hot enough to
+    tell."""
+
+    operations: Rows[OperationCount]
+    """The requests of each kind."""
+
+    sizes: Rows[SizeBand]
+    """The keys by the size of their value."""
+
+    ttls: Rows[TtlCount]
+    """The commonest TTLs, among the writes or, with no writes, among the reads."""
+
+    hot_keys: Rows[RequestedKey]
+    """The most requested keys."""
+
+    families: Rows[TrafficFamily]
+    """The most requested families of keys."""
+
+    skipped_rows: int
+    """The rows of the trace that could not be read, and were skipped."""
+
+    warnings: Rows[str]
+    """What the reader should act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
 class DifferingKey(Record):
     """A key with two homes."""
 
@@ -203,6 +442,22 @@ class DifferingKey(Record):
 
     b: str
     """Its server in the second."""
+
+
+class DumpedGroup(Record):
+    """Some of the items of a metadump."""
+
+    name: str
+    """What they have in common."""
+
+    items: int
+    """How many there are."""
+
+    bytes: int
+    """Their sizes, summed."""
+
+    share: float | None
+    """Their share of all dumped bytes."""
 
 
 class Figure(Record):
@@ -232,6 +487,9 @@ class FleetDescription(Record):
 
     failover: bool | None
     """Send the keys of a server that is down to others."""
+
+    sessions: bool | None
+    """The keys are session ids, which php-memcache's session handler places in its own way."""
 
     key_prefix: str | None
     """What a framework puts before each key, so it is always hashed."""
@@ -282,6 +540,31 @@ class FleetDescription(Record):
     """What reading the file assumed or noticed."""
 
 
+class GenerateReport(Report):
+    """What was written."""
+
+    output: str
+    """The file, or `-` for standard output."""
+
+    format: TraceFormat
+    """Its layout."""
+
+    requests: int
+    """The requests in it."""
+
+    duration: Duration
+    """The time of the last."""
+
+    bytes: int
+    """Its size."""
+
+    warnings: Rows[str]
+    """What the reader should act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
 class HottestKey(Record):
     """A much requested key."""
 
@@ -301,11 +584,156 @@ class HottestKey(Record):
 class ImportNote(Record):
     """Something assumed or noticed in reading a configuration."""
 
-    code: str | None
-    """A stable name for a trap that was noticed. An assumption has none."""
+    code: Trap | None
+    """The trap that was noticed. An assumption has none."""
 
     message: str
     """The note, as a sentence."""
+
+    line: int | None
+    """The line that it is about."""
+
+    fix: str | None
+    """What to write instead, for a trap."""
+
+
+class ImportReport(Report):
+    """What a configuration file holds."""
+
+    form: ConfigForm
+    """What kind of file it is."""
+
+    pools: Rows[ImportedPool]
+    """Its pools, in order."""
+
+    warnings: Rows[str]
+    """Traps in the file, and what could not be read from it."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class ImportedPool(Record):
+    """One pool of a configuration."""
+
+    name: str
+    """Its name, to give as `pool`."""
+
+    client: str | None
+    """The client, where it is known."""
+
+    options: dict[str, Any]
+    """The client's options that the file reveals."""
+
+    servers: Rows[ListedServer]
+    """The servers that could be read, in the file's order."""
+
+    notes: Rows[ImportNote]
+    """What was assumed or noticed."""
+
+    problem: str | None
+    """Why the pool is not known in full, if it is not."""
+
+    fleet: FleetDescription | None
+    """The pool as other operations take it, once it and its client are known."""
+
+
+class InspectReport(Report):
+    """Where a real server's memory is. A figure is missing where its source was not given."""
+
+    server: str | None
+    """The server's address, if the input is a capture."""
+
+    version: str | None
+    """Its release."""
+
+    memory_limit: int | None
+    """Its `-m`, in bytes."""
+
+    memory_used: int | None
+    """The bytes of the pages that it has taken."""
+
+    items: int | None
+    """The items that it holds."""
+
+    bytes: int | None
+    """Their sizes, summed."""
+
+    wasted_bytes: int | None
+    """Bytes lost to rounding items up to the chunk size, and at the ends of pages."""
+
+    free_bytes: int | None
+    """Bytes in chunks that hold nothing."""
+
+    unread_bytes: int | None
+    """The bytes of the dumped items that have never been read."""
+
+    hit_ratio: float | None
+    """Hits over gets, since it started."""
+
+    evictions: int | None
+    """Live items evicted since it started."""
+
+    starved_classes: Rows[int]
+    """The numbers of the classes that are starved."""
+
+    needed_mib: int | None
+    """The `-m` that the items now held need."""
+
+    better_growth_factor: float | None
+    """A `-f` under which they need less."""
+
+    better_memory_mib: int | None
+    """The `-m` that they need then."""
+
+    classes: Rows[InspectedClass]
+    """Each slab class."""
+
+    families: Rows[DumpedGroup]
+    """The largest families of dumped keys."""
+
+    lifetimes: Rows[DumpedGroup]
+    """The dumped items by the time they have left."""
+
+    warnings: Rows[str]
+    """What the reader should act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class InspectedClass(Record):
+    """One slab class of a real server."""
+
+    id: int
+    """Its number."""
+
+    chunk_size: int | None
+    """The bytes in each chunk."""
+
+    pages: int | None
+    """Its pages of 1 MiB."""
+
+    items: int | None
+    """The items in it."""
+
+    bytes: int | None
+    """Their sizes, summed."""
+
+    wasted_bytes: int | None
+    """Bytes lost to rounding items up to the chunk size, and at the ends of pages."""
+
+    free_bytes: int | None
+    """Bytes in chunks that hold nothing."""
+
+    evictions: int | None
+    """Live items evicted from it, and writes refused for want of memory."""
+
+    age: int | None
+    """The seconds for which its oldest item has been idle."""
+
+    starved: bool
+    """Whether it evicts while another class has pages to spare or far older items."""
 
 
 class KeyMove(Record):
@@ -370,6 +798,36 @@ class LineSeries(Record):
 
     points: Rows[Rows[float]]
     """Its (x, y) points, by rising x."""
+
+
+class ListedServer(Record):
+    """A server, with what the file wrote about it."""
+
+    host: str
+    """The host as the client's configuration spells it, or a socket's path. It is never
+    resolved."""
+
+    port: int
+    """The port, which is 0 for a socket."""
+
+    weight: int
+    """Its share of the keys relative to the others, for clients that have weights."""
+
+    name: str | None
+    """The name that twemproxy, uhashring and spymemcached hash along with or instead of the
+    address."""
+
+    down: bool
+    """Whether the client has noticed that it cannot reach this server."""
+
+    port_written: bool
+    """Whether the file gives the port, or else it is a default."""
+
+    weight_written: bool
+    """Whether the file gives the weight, or else it is 1."""
+
+    ip: str | None
+    """The address that ElastiCache gives beside the host name."""
 
 
 class Listing(Record):
@@ -445,6 +903,112 @@ class Marker(Record):
     """Where it crosses its axis."""
 
 
+class MigrateReport(Report):
+    """What a scenario does, over time."""
+
+    gets: int
+    """All reads."""
+
+    misses: int
+    """All misses."""
+
+    hit_ratio: float | None
+    """Hits over reads."""
+
+    stale_reads: int
+    """All hits on a value that a later write or delete replaced elsewhere."""
+
+    extra_misses: int
+    """The misses beyond those of the same traffic with no change."""
+
+    peak_database_reads: float
+    """The most database reads per second in any interval, from the first event on."""
+
+    peak_at: float
+    """When that interval starts, in seconds."""
+
+    baseline_database_reads: float
+    """What that interval's load would have been with no change."""
+
+    database_limit: float | None
+    """The limit given."""
+
+    seconds_over_limit: float | None
+    """The time spent above it, from the first event on."""
+
+    recovery_seconds: float | None
+    """The time from the first event until the hit ratio stays within a point of the one with no
+    change, if it does before the end."""
+
+    drop_old_at: float | None
+    """From when the old servers are not needed: they have left the list, and under `read-old`
+    the database can bear their hits."""
+
+    warmup_seconds: float
+    """How long a workload warmed the fleet, in seconds."""
+
+    sample: float
+    """The share of the keys that were simulated."""
+
+    sample_error: float | None
+    """Under sampling, the standard error of `peak_database_reads`."""
+
+    events: Rows[TimedEvent]
+    """The events and their steps, in order."""
+
+    servers: Rows[str]
+    """Every server that takes part."""
+
+    timeline: Rows[MigrationInterval]
+    """The intervals."""
+
+    warnings: Rows[str]
+    """What to act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class MigrationInterval(Record):
+    """One interval of a migration."""
+
+    start: float
+    """When it starts, in seconds."""
+
+    seconds: float
+    """How long it lasts. The last may be short."""
+
+    gets: int
+    """Reads."""
+
+    hits: int
+    """Reads that found an item, stale or not."""
+
+    misses: int
+    """Reads that found none, or could reach no server."""
+
+    hit_ratio: float | None
+    """Hits over reads."""
+
+    database_reads: float
+    """Misses per second."""
+
+    stale_reads: int
+    """Hits on a value that a later write or delete replaced elsewhere."""
+
+    old_server_hits: int
+    """Hits that came from a key's old server, under `read-old`."""
+
+    baseline_misses: int
+    """The misses of the same traffic with no change."""
+
+    server_requests: Rows[int]
+    """The requests to each of the report's `servers`."""
+
+    server_memory: Rows[int]
+    """The bytes of memory that each of them has taken by the end."""
+
+
 class MissCauses(Record):
     """The misses by cause. They add up to all misses."""
 
@@ -465,6 +1029,193 @@ class MissCauses(Record):
 
     no_server: int
     """The client had no server for the key."""
+
+
+class OperationCount(Record):
+    """The requests of one kind."""
+
+    op: Op
+    """The kind."""
+
+    requests: int
+    """How many there are."""
+
+    share: float | None
+    """Their share of all requests."""
+
+
+class ParseReport(Report):
+    """The messages in a stream."""
+
+    side: StreamSide
+    """Who sent the stream."""
+
+    bytes: int
+    """Its length."""
+
+    message_count: int
+    """How many messages it holds."""
+
+    error_count: int
+    """How many of them earn or carry an error."""
+
+    complete: bool
+    """Whether every byte belongs to a whole message."""
+
+    messages: Rows[ParsedMessage]
+    """The first messages. Keys and values have unprintable bytes escaped, and stop after 256
+    bytes."""
+
+    commands: Rows[CommandCount]
+    """The commands, most frequent first."""
+
+    warnings: Rows[str]
+    """What the reader should act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class ParsedMessage(Record):
+    """One request, or one part of a reply."""
+
+    offset: int
+    """Where it starts in the stream, counted from 0."""
+
+    length: int
+    """The bytes that it takes."""
+
+    protocol: WireProtocol
+    """Its protocol."""
+
+    command: str
+    """The command's name, or the first word of a text reply."""
+
+    keys: Rows[str]
+    """The keys that it names, decoded if they were in base64."""
+
+    value: str | None
+    """Its value, a counter's new number, or a statistic's figure."""
+
+    value_length: int | None
+    """The declared length of its value."""
+
+    flags: int | None
+    """The client flags."""
+
+    ttl: int | None
+    """The TTL or delay, as written."""
+
+    cas: str | None
+    """The CAS token, in decimal."""
+
+    delta: str | None
+    """A counter's step, in decimal."""
+
+    opaque: str | None
+    """What the client gave for the reply to echo."""
+
+    status: int | None
+    """A binary reply's status."""
+
+    arguments: Rows[str]
+    """The meta flags, or the words after a command that takes no key."""
+
+    quiet: bool
+    """Whether it asks for `noreply`, or is a quiet form."""
+
+    error: str | None
+    """The error that a request earns, or that a reply carries."""
+
+    meaning: str
+    """What it means."""
+
+
+class PlanCandidate(Record):
+    """One way of making the change."""
+
+    name: str
+    """A few words for it."""
+
+    strategy: Strategy
+    """Its strategy."""
+
+    seconds: float | None
+    """How long it takes from the first step to the last, if it ends within the traffic."""
+
+    peak_database_reads: float
+    """The most database reads per second in any interval."""
+
+    sample_error: float | None
+    """Under sampling, the standard error of that."""
+
+    feasible: bool
+    """Whether it ends, and stays under the limit."""
+
+    extra_misses: int
+    """The misses beyond those with no change, while it was watched."""
+
+    stale_reads: int
+    """The stale reads in that time."""
+
+    database_reads: Rows[float]
+    """The database reads per second in each interval of the traffic."""
+
+
+class PlanReport(Report):
+    """A plan, and the others that were tried."""
+
+    feasible: bool
+    """Whether any plan stays under the limit."""
+
+    best: PlanCandidate | None
+    """The quickest such plan, or else the one with the lowest peak."""
+
+    steps: Rows[PlanStep]
+    """Its steps."""
+
+    scenario: dict[str, Any] | None
+    """It as a request for `migrate`. A trace that was passed as data must be added again."""
+
+    candidates: Rows[PlanCandidate]
+    """Everything that was tried."""
+
+    database_limit: float
+    """The limit given."""
+
+    baseline_database_reads: float
+    """The most database reads per second with no change."""
+
+    losses: Rows[ServerLoss]
+    """The loss of each server of the fleet as it is now, the worst first."""
+
+    start: float
+    """When the change starts in the traffic, in seconds."""
+
+    interval: float
+    """The length of an interval, in seconds."""
+
+    sample: float
+    """The share of the keys that were simulated."""
+
+    warnings: Rows[str]
+    """What to act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class PlanStep(Record):
+    """One thing to do."""
+
+    at: float
+    """When, in seconds after the first step."""
+
+    action: str
+    """What to do, in words."""
+
+    servers: ServerList
+    """The exact list to deploy, if this step deploys one."""
 
 
 class Progress(Record):
@@ -694,6 +1445,19 @@ class ReplayServer(Record):
     """Whether it ran short of memory."""
 
 
+class RequestedKey(Record):
+    """One key, and how often it is asked for."""
+
+    key: str
+    """The key."""
+
+    requests: int
+    """Its requests."""
+
+    share: float | None
+    """Their share of all requests."""
+
+
 class ReshardReport(Report):
     """What a change of fleet moves."""
 
@@ -798,6 +1562,19 @@ class ServerDescription(Record):
     """Whether the client has noticed that it cannot reach this server."""
 
 
+class ServerLoss(Record):
+    """What losing one server does."""
+
+    server: str
+    """The server."""
+
+    database_reads: float
+    """The database reads per second in the interval after it fails."""
+
+    survives: bool
+    """Whether that is within the limit."""
+
+
 class ServerShare(Record):
     """One server's part of the load."""
 
@@ -833,6 +1610,139 @@ class ServerShare(Record):
 
     byte_share: float | None
     """Their share of all bytes."""
+
+
+class SizeBand(Record):
+    """The keys whose values are at most `up_to` bytes, and over half that."""
+
+    up_to: int
+    """The upper end of the band."""
+
+    size: int
+    """The mean size in it."""
+
+    keys: int
+    """How many keys there are."""
+
+    share: float | None
+    """Their share of all keys."""
+
+
+class SizePoint(Record):
+    """The results at one size."""
+
+    memory_mib: int
+    """The `-m` of each server."""
+
+    hit_ratio: float | None
+    """Hits over gets."""
+
+    database_reads: Rate
+    """The misses per second in the busiest interval."""
+
+    meets_goal: bool
+    """Whether the goal is met."""
+
+
+class SizeReport(Report):
+    """The least memory that meets a goal."""
+
+    traffic: str
+    """The name of the trace or workload."""
+
+    goal: str
+    """The goal, in words."""
+
+    reachable: bool
+    """Whether any memory meets it."""
+
+    reason: str | None
+    """Why none does."""
+
+    memory_mib: int | None
+    """The least `-m` of each server that meets it."""
+
+    servers: int
+    """How many servers there are."""
+
+    total_mib: int | None
+    """Servers times `-m`."""
+
+    overhead_mib: int | None
+    """What each memcached process needs beyond `-m`: itself, its hash table and first pages."""
+
+    hit_ratio: float | None
+    """The hit ratio at that size."""
+
+    hit_ratio_error: float | None
+    """With sampled keys, half the width of the hit ratio's 95% interval."""
+
+    database_reads: Rate | None
+    """The misses per second at that size, in the busiest interval."""
+
+    best_hit_ratio: float | None
+    """The hit ratio that no memory can pass."""
+
+    best_database_reads: Rate
+    """The misses per second in the busiest interval that no memory can avoid."""
+
+    best_memory_mib: int
+    """The `-m` that is enough for those."""
+
+    lost_server: str | None
+    """The server whose loss was tried: the one with the most to hold."""
+
+    headroom_memory_mib: int | None
+    """The `-m` at which the rest of the fleet meets the goal without it, once it has warmed."""
+
+    better_growth_factor: float | None
+    """A `-f` that meets the goal with less memory."""
+
+    better_memory_mib: int | None
+    """The `-m` that is enough with that `-f`."""
+
+    splits: Rows[SizeSplit]
+    """For a single server, the same memory divided evenly over several."""
+
+    points: Rows[SizePoint]
+    """The results at some sizes, for scale."""
+
+    model: CacheModel
+    """How the servers decided what to keep."""
+
+    version: str | None
+    """The memcached release modelled."""
+
+    on_miss: OnMiss
+    """What followed a miss."""
+
+    duration: Duration
+    """How long the traffic lasted, warm-up included."""
+
+    rate: Rate
+    """Its mean requests per second."""
+
+    skipped_rows: int
+    """The rows of the trace that could not be read, and were skipped."""
+
+    warnings: Rows[str]
+    """What the reader should act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class SizeSplit(Record):
+    """One server's memory, divided over several."""
+
+    servers: int
+    """How many servers share it."""
+
+    memory_mib: int
+    """The `-m` of each."""
+
+    headroom_memory_mib: int
+    """The `-m` of each at which one may be lost."""
 
 
 class SpreadReport(Report):
@@ -885,6 +1795,192 @@ class Steps(Record):
     """The sentences, without their numbers."""
 
 
+class SyncAnomaly(Record):
+    """One way in which the cache can disagree with the database."""
+
+    kind: SyncDivergence
+    """How it disagrees."""
+
+    permanent: bool
+    """Whether nothing ends it but another change to the row."""
+
+    lifetime: SyncLifetime
+    """How long it can last."""
+
+    bound: Duration | None
+    """If it is bounded, the TTL or the repair job's period, in seconds."""
+
+    key: str
+    """The key that disagrees."""
+
+    words: str
+    """What readers see, and for how long."""
+
+    faults: Rows[str]
+    """The faults that its schedule needs."""
+
+    initial: SyncState
+    """The state that its schedule starts from."""
+
+    steps: Rows[SyncFrame]
+    """The shortest schedule, with the state after each step. `sync_replay` runs it as it is."""
+
+    fix: SyncFix | None
+    """The nearest preset that is free of it under the same faults, if any is."""
+
+
+class SyncBounds(Record):
+    """The limits of a search."""
+
+    rows: int
+    """The number of rows."""
+
+    instances: dict[str, int]
+    """The most runs of each program that changes anything."""
+
+    faults: dict[str, int]
+    """The most times that each fault happens."""
+
+    words: str
+    """The same, in words."""
+
+
+class SyncCheckReport(Report):
+    """What a check found."""
+
+    design: str
+    """The design's name."""
+
+    verdict: SyncVerdict
+    """The worst that can happen."""
+
+    anomalies: Rows[SyncAnomaly]
+    """One for each kind that can happen, the longest-lasting first."""
+
+    bounds: SyncBounds
+    """What was explored. The verdict holds within these."""
+
+    states: int
+    """The distinct states that were found."""
+
+    sweep: SyncSweep | None
+    """With `programs`, how their interleavings end, unless there are too many to count."""
+
+    warnings: Rows[str]
+    """What to act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class SyncCompareReport(Report):
+    """Designs side by side."""
+
+    designs: Rows[SyncCompared]
+    """The designs, in the order given."""
+
+    faults: Rows[str]
+    """The faults that all of them faced."""
+
+    duration: Duration
+    """The simulated seconds of one run."""
+
+    runs: int
+    """The number of runs of each."""
+
+    seed: int
+    """The seed."""
+
+    events: Rows[Marker]
+    """The bursts and faults that had a set time, in seconds."""
+
+    warnings: Rows[str]
+    """What to act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
+class SyncCompared(Record):
+    """One design's check and simulation."""
+
+    design: str
+    """The design's name."""
+
+    verdict: SyncVerdict
+    """The worst that the check finds."""
+
+    anomalies: dict[str, SyncLifetime]
+    """How long each kind of divergence that it finds can last."""
+
+    bounds: str
+    """The limits of that check."""
+
+    requests: SyncEstimate
+    """Requests of every kind."""
+
+    reads: SyncEstimate
+    """Requests that only read, and asked the cache."""
+
+    hit_ratio: SyncEstimate | None
+    """The share of those whose first try found a value."""
+
+    wrong_reads: SyncEstimate
+    """Reads whose answer disagreed with the database."""
+
+    wrong_ratio: SyncEstimate | None
+    """The same, as a share of reads."""
+
+    marked_reads: SyncEstimate
+    """Reads that got a value marked out of date, while another recomputed it."""
+
+    locked_out: SyncEstimate
+    """Active rows, such as members, that were at least once reported absent or unavailable."""
+
+    let_in: SyncEstimate
+    """Withdrawn or never committed rows that were at least once served."""
+
+    fills: SyncEstimate
+    """Values that readers stored."""
+
+    stale_fill_ratio: SyncEstimate | None
+    """The share of those that were already wrong."""
+
+    db_rate: SyncEstimate
+    """Database queries per second, commits included."""
+
+    shed: SyncEstimate
+    """Requests turned away because the database's queue was full: 503s."""
+
+    timed_out: SyncEstimate
+    """Requests that gave up on the database."""
+
+    failed: SyncEstimate
+    """Requests that ended without an answer for any other reason, such as an outage."""
+
+    wrong: Rows[SyncWrong]
+    """Wrong reads and their causes, by kind."""
+
+    timeline: Rows[SyncInterval]
+    """The figures over time."""
+
+
+class SyncCost(Record):
+    """What one program costs the database, per run."""
+
+    program: str
+    """The program."""
+
+    starts: float
+    """The times that it started."""
+
+    queries: float
+    """Its queries, commits included."""
+
+    slots: float
+    """The mean number of database slots that they fill."""
+
+
 class SyncEnd(Record):
     """The state after the last step."""
 
@@ -895,6 +1991,19 @@ class SyncEnd(Record):
     """The keys that have a TTL."""
 
 
+class SyncEstimate(Record):
+    """A figure's mean over the runs, and the 95% confidence interval of that mean."""
+
+    mean: float
+    """The mean."""
+
+    low: float | None
+    """The interval's lower end; null after a single run."""
+
+    high: float | None
+    """Its upper end."""
+
+
 class SyncFailure(Record):
     """An error that a step ended with."""
 
@@ -903,6 +2012,22 @@ class SyncFailure(Record):
 
     message: str
     """What went wrong."""
+
+
+class SyncFix(Record):
+    """A preset in which an anomaly does not last or, if it was passing, does not happen."""
+
+    preset: str
+    """The preset's name."""
+
+    summary: str
+    """What it does, in a line."""
+
+    still_passes: bool
+    """Whether the anomaly still shows there while programs are under way."""
+
+    leaves: Rows[SyncDivergence]
+    """The other anomalies that last there, under the same faults."""
 
 
 class SyncFrame(Record):
@@ -1014,6 +2139,37 @@ class SyncFrame(Record):
     """The keys that disagree with the database, in any cache that readers use."""
 
 
+class SyncInterval(Record):
+    """One interval, averaged over the runs."""
+
+    start: Duration
+    """When it starts, in seconds."""
+
+    request_rate: float
+    """Requests per second."""
+
+    hit_ratio: float | None
+    """The share of reads whose first try found a value."""
+
+    wrong_rate: float
+    """Wrong reads per second."""
+
+    db_rate: float
+    """Database queries per second."""
+
+    db_slots: float
+    """The database slots that those queries need, which in an overload is more than there are."""
+
+    shed_rate: float
+    """503s per second."""
+
+    timeout_rate: float
+    """Timeouts per second."""
+
+    failure_rate: float
+    """Other failures per second."""
+
+
 class SyncPreset(Record):
     """A design that comes with memtwin."""
 
@@ -1081,6 +2237,91 @@ class SyncShowReport(Report):
     """What was taken for granted."""
 
 
+class SyncSimulateReport(Report):
+    """How a design fares under load."""
+
+    design: str
+    """The design's name."""
+
+    duration: Duration
+    """The simulated seconds of one run."""
+
+    runs: int
+    """The number of runs."""
+
+    seed: int
+    """The seed."""
+
+    rows: int
+    """The number of rows at the start."""
+
+    working_set: Size | None
+    """The bytes that every entry together takes, where the design gives sizes."""
+
+    db_slots: int | None
+    """The database's slots, if they are limited."""
+
+    requests: SyncEstimate
+    """Requests of every kind."""
+
+    reads: SyncEstimate
+    """Requests that only read, and asked the cache."""
+
+    hit_ratio: SyncEstimate | None
+    """The share of those whose first try found a value."""
+
+    wrong_reads: SyncEstimate
+    """Reads whose answer disagreed with the database."""
+
+    wrong_ratio: SyncEstimate | None
+    """The same, as a share of reads."""
+
+    marked_reads: SyncEstimate
+    """Reads that got a value marked out of date, while another recomputed it."""
+
+    locked_out: SyncEstimate
+    """Active rows, such as members, that were at least once reported absent or unavailable."""
+
+    let_in: SyncEstimate
+    """Withdrawn or never committed rows that were at least once served."""
+
+    fills: SyncEstimate
+    """Values that readers stored."""
+
+    stale_fill_ratio: SyncEstimate | None
+    """The share of those that were already wrong."""
+
+    db_rate: SyncEstimate
+    """Database queries per second, commits included."""
+
+    shed: SyncEstimate
+    """Requests turned away because the database's queue was full: 503s."""
+
+    timed_out: SyncEstimate
+    """Requests that gave up on the database."""
+
+    failed: SyncEstimate
+    """Requests that ended without an answer for any other reason, such as an outage."""
+
+    wrong: Rows[SyncWrong]
+    """Wrong reads and their causes, by kind."""
+
+    programs: Rows[SyncCost]
+    """What each program costs the database."""
+
+    timeline: Rows[SyncInterval]
+    """The figures over time."""
+
+    events: Rows[Marker]
+    """The bursts and faults that had a set time, in seconds."""
+
+    warnings: Rows[str]
+    """What to act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
 class SyncState(Record):
     """What the database and the cache hold."""
 
@@ -1089,6 +2330,19 @@ class SyncState(Record):
 
     cache: dict[str, str]
     """The cached values, by key."""
+
+
+class SyncSweep(Record):
+    """The interleavings of given programs, with each step as written and no fault or expiry."""
+
+    interleavings: int
+    """How many there are. They are not equally likely."""
+
+    ends: dict[str, int]
+    """How many end in each divergence, or in "agree"."""
+
+    passes_through: dict[str, int]
+    """How many show each divergence after some step."""
 
 
 class SyncWoken(Record):
@@ -1102,6 +2356,31 @@ class SyncWoken(Record):
 
     error: SyncFailure | None
     """The error that the actor got."""
+
+
+class SyncWrong(Record):
+    """One kind of divergence."""
+
+    kind: SyncDivergence
+    """The kind."""
+
+    reads: SyncEstimate
+    """The reads that saw it, per run."""
+
+    spells: SyncEstimate
+    """The times that an entry went wrong in this way, per run."""
+
+    unended: float
+    """How many of those had not ended with the run. They count at their length by then."""
+
+    median: Duration | None
+    """The median length of a spell, in seconds."""
+
+    p99: Duration | None
+    """The length that 99% do not pass."""
+
+    longest: Duration | None
+    """The longest in any run."""
 
 
 class Table(Record):
@@ -1118,6 +2397,67 @@ class Table(Record):
 
     terminal_rows: int | None
     """The most rows that a terminal shows, if there is a limit. Pages show them all."""
+
+
+class TimedEvent(Record):
+    """An event, or one step of it."""
+
+    at: float
+    """When, in seconds."""
+
+    label: str
+    """A few words for it."""
+
+
+class TrafficFamily(Record):
+    """The keys of one shape."""
+
+    family: str
+    """The shape, with `*` for each identifier."""
+
+    keys: int
+    """The distinct keys."""
+
+    requests: int
+    """Their requests."""
+
+    share: float | None
+    """Those requests' share of all."""
+
+    reads: float | None
+    """The share of them that are reads."""
+
+    bytes: int
+    """The value bytes of the distinct keys."""
+
+
+class TtlCount(Record):
+    """The requests with one TTL."""
+
+    ttl: int
+    """The TTL in seconds: 0 for none, and negative for already expired."""
+
+    requests: int
+    """How many requests have it."""
+
+    share: float | None
+    """Their share of those counted."""
+
+
+class ValueExchange(Record):
+    """One kind of value, from one writer to one reader."""
+
+    writer: ValueClient
+    """The client that writes."""
+
+    reader: ValueClient
+    """The client that reads."""
+
+    value_kind: ValueKind
+    """The kind of value."""
+
+    outcome: ReadOutcome | None
+    """What the reader gets. There is none where the writer refuses the value."""
 
 
 class View(Record):
@@ -1145,18 +2485,32 @@ class View(Record):
     """Whether a check found something, which makes the command exit with 1."""
 
 
-Block: TypeAlias = "BlockTable | BlockLines | BlockBars | BlockRing | BlockSteps | BlockCode"
-CacheModel: TypeAlias = "Literal[\"memcached\", \"lru\"]"
-Duration: TypeAlias = "float"
-Isolation: TypeAlias = "Literal[\"read committed\", \"repeatable read\"]"
-LayoutKind: TypeAlias = "Literal[\"ring\", \"modulo\", \"slots\", \"rendezvous\", \"positional\"]"
-OnMiss: TypeAlias = "Literal[\"fill\", \"none\"]"
-Rate: TypeAlias = "float"
-ServerChange: TypeAlias = "Literal[\"unchanged\", \"added\", \"removed\", \"reweighted\"]"
-ServerList: TypeAlias = "Rows[ServerDescription]"
-SyncDivergence: TypeAlias = "Literal[\"dirty\", \"stale\", \"ghost\", \"lost\"]"
-SyncLane: TypeAlias = "Literal[\"writer\", \"database\", \"job\", \"cache\", \"reader\"]"
-SyncOp: TypeAlias = "Literal[\"begin\", \"commit\", \"commit_start\", \"commit_finish\", \"rollback\", \"savepoint\", \"rollback_to_savepoint\", \"disconnect\", \"insert\", \"update\", \"update_many\", \"delete\", \"truncate\", \"select\", \"get\", \"lease_get\", \"set\", \"add\", \"replace\", \"cas\", \"lease_set\", \"set_if_newer\", \"cache_delete\", \"mark_stale\", \"upload\", \"upload_start\", \"upload_next\", \"notify\", \"listen\", \"relay_take\", \"ack\", \"sleep\", \"replica_catch_up\", \"evict\", \"expire\", \"memory_pressure\", \"wait\", \"cache_stop\", \"cache_start\", \"cache_serve\", \"link_down\", \"link_stall\", \"link_up\", \"link_deliver\", \"db_stop\", \"db_start\"]"
-SyncStop: TypeAlias = "Literal[\"hit\", \"miss\", \"no_lease\"]"
-TraceFormat: TypeAlias = "Literal[\"twitter\", \"meta\", \"oracle-general\", \"cache2k\", \"watch\", \"csv\", \"keys\"]"
-Unit: TypeAlias = "Literal[\"text\", \"count\", \"number\", \"ratio\", \"bytes\", \"seconds\", \"per_second\"]"
+Block: TypeAlias = BlockTable | BlockLines | BlockBars | BlockRing | BlockSteps | BlockCode
+CacheModel: TypeAlias = Literal["memcached", "lru"]
+ConfigForm: TypeAlias = Literal["list", "env", "libmemcached", "elasticache", "php", "php-ini", "zend", "django", "postgresql", "nginx", "twemproxy", "mcrouter", "json", "yaml"]
+Duration: TypeAlias = float
+Isolation: TypeAlias = Literal["read committed", "repeatable read"]
+LayoutKind: TypeAlias = Literal["ring", "modulo", "slots", "rendezvous", "positional"]
+OnMiss: TypeAlias = Literal["fill", "none"]
+Op: TypeAlias = Literal["get", "set", "add", "replace", "append", "incr", "touch", "delete"]
+Rate: TypeAlias = float
+ReadOutcome: TypeAlias = Literal["same", "as_text", "other_type", "undecoded", "miss", "error", "wrong"]
+ServerChange: TypeAlias = Literal["unchanged", "added", "removed", "reweighted"]
+ServerList: TypeAlias = Rows[ServerDescription]
+Size: TypeAlias = float
+Strategy: TypeAlias = Literal["all-at-once", "one-by-one", "weight-steps", "read-old", "copy-hot", "spare-pool"]
+StreamSide: TypeAlias = Literal["requests", "replies"]
+SyncDivergence: TypeAlias = Literal["dirty", "stale", "ghost", "lost"]
+SyncLane: TypeAlias = Literal["writer", "database", "job", "cache", "reader"]
+SyncLifetime: TypeAlias = Literal["passing", "bounded", "permanent"]
+SyncOp: TypeAlias = Literal["begin", "commit", "commit_start", "commit_finish", "rollback", "savepoint", "rollback_to_savepoint", "disconnect", "insert", "update", "update_many", "delete", "truncate", "select", "get", "lease_get", "set", "add", "replace", "cas", "lease_set", "set_if_newer", "cache_delete", "mark_stale", "upload", "upload_start", "upload_next", "notify", "listen", "relay_take", "ack", "sleep", "replica_catch_up", "evict", "expire", "memory_pressure", "wait", "cache_stop", "cache_start", "cache_serve", "link_down", "link_stall", "link_up", "link_deliver", "db_stop", "db_start"]
+SyncStop: TypeAlias = Literal["hit", "miss", "no_lease"]
+SyncVerdict: TypeAlias = Literal["safe", "passing", "bounded", "permanent", "incomplete"]
+TraceFormat: TypeAlias = Literal["twitter", "meta", "oracle-general", "cache2k", "watch", "csv", "keys"]
+Trap: TypeAlias = Literal["ignored_setting", "ignored_tcp_port", "unexpected_port"]
+Unit: TypeAlias = Literal["text", "count", "number", "ratio", "bytes", "seconds", "per_second"]
+ValueClient: TypeAlias = Literal["php-memcache", "php-memcached", "php-memcached+zlib", "php-memcached+json", "php-memcached+igbinary", "perl-cache-memcached", "perl-cache-memcached+gzip", "dalli", "dalli+raw", "spymemcached", "pymemcache", "pymemcache+pickle", "pymemcache+compressed", "python-memcached", "python-memcached+zlib", "pylibmc", "pylibmc+zlib", "node-memcached"]
+ValueCompression: TypeAlias = Literal["zlib", "gzip", "length+zlib", "length+fastlz"]
+ValueEncoding: TypeAlias = Literal["text", "binary", "json", "php-serialize", "igbinary", "pickle", "marshal", "storable", "java"]
+ValueKind: TypeAlias = Literal["string", "int", "float", "bool", "struct", "large"]
+WireProtocol: TypeAlias = Literal["text", "meta", "binary"]
