@@ -6,7 +6,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PROFILE
 
-.PHONY: demo test test-rust test-python test-js lint bench python node wasm
+.PHONY: demo test test-rust test-python test-js test-install lint bench python node wasm
 
 ## Answers the three questions for an example fleet. TRACE=FILE uses your own traffic.
 demo: python
@@ -15,14 +15,17 @@ demo: python
 test: test-rust test-python test-js
 
 test-rust:
-	cargo build --locked --package memtwin
-	PATH="$$PATH:$(BIN)" cargo test --locked --package memtwin-core --package memtwin --package memtwin-tests --package xtask
+	cargo build --locked
+	PATH="$$PATH:$(BIN)" cargo test --locked
 
 test-python: python .venv/dev-tools
 	PATH="$(BIN):$$PATH" $(BIN)/pytest
 
 test-js: node wasm
 	npm test
+
+test-install: .venv/dev-tools node wasm
+	tests/install/run.sh
 
 lint: .venv/dev-tools node_modules/.package-lock.json wasm
 	cargo fmt --all --check
@@ -45,7 +48,7 @@ node: node_modules/.package-lock.json
 	npm run --silent prepare
 
 wasm: node_modules/.package-lock.json
-	cargo xtask wasm
+	cargo build-wasm
 	npx tsc --project bindings/wasm
 
 .venv/maturin:

@@ -19,7 +19,9 @@ async function contestant() {
     return { build, one: each, many: each, indexes };
   }
   const { Fleet } = await load(host);
-  const options = distribution ? { client: "libmemcached", distribution } : { client: "node-memcached" };
+  const options = distribution
+    ? { client: "libmemcached", distribution }
+    : { client: "node-memcached" };
   const build = () => new Fleet({ servers, ...options });
   const fleet = build();
   const offsets = Uint32Array.from({ length: keys.length + 1 }, (_, key) => key * keys[0].length);
@@ -29,7 +31,8 @@ async function contestant() {
     one: () => keys.map((key) => fleet.locate(key)),
     many: () => fleet.locateMany(keys),
     packed: () => fleet.locateMany(packed),
-    indexes: (found) => (work === "one" ? found.map((server) => fleet.servers.indexOf(server)) : Array.from(found)),
+    indexes: (found) =>
+      work === "one" ? found.map((server) => fleet.servers.indexOf(server)) : Array.from(found),
   };
 }
 

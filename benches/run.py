@@ -23,7 +23,9 @@ def main() -> int:
     missed = 0
     for suite in sys.argv[1:] or suites:
         print(f"\n## {suite.capitalize()}\n")
-        print("| Work | Interface | memtwin | Peer | Target | Ratio | Spread |\n" + "|---" * 7 + "|")
+        print(
+            "| Work | Interface | memtwin | Peer | Target | Ratio | Spread |\n" + "|---" * 7 + "|"
+        )
         for row in importlib.import_module(f"suites.{suite}").rows():
             print(line(row), flush=True)
             missed += row.missed

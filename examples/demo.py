@@ -40,7 +40,9 @@ def main() -> int:
     reports = []
     try:
         for question, report in answers(traffic if arguments.trace else {"workload": WORKLOAD}):
-            print(f"\n{question}\n{'═' * len(question)}\n" if question else "", report, "", sep="\n")
+            print(
+                f"\n{question}\n{'═' * len(question)}\n" if question else "", report, "", sep="\n"
+            )
             reports.append(report)
     except mt.Error as error:
         print(f"error: {error}", file=sys.stderr)

@@ -54,13 +54,18 @@ def same_misses(ours: Any, theirs: list[int]) -> bool:
 
 
 def on_the_command_line(request: dict[str, Any], cores: int = 1) -> Timed:
-    spelled = {name: value if isinstance(value, str) else json.dumps(value) for name, value in request.items()}
+    spelled = {
+        name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in request.items()
+    }
     flags = [f"--{name}={value}" for name, value in spelled.items()]
     return command(MEMTWIN, "migrate", "--json", *flags, cores=cores)
 
 
 def rows() -> Iterator[Row]:
-    mt.generate(output=str(TRACE), workload={"keys": 1_000_000, "requests": REQUESTS}, output_format="keys")
+    mt.generate(
+        output=str(TRACE), workload={"keys": 1_000_000, "requests": REQUESTS}, format="keys"
+    )
     for interface, ours in [
         ("command", partial(on_the_command_line, REQUEST)),
         ("Python", partial(self_timed, sys.executable, "-c", IN_PYTHON, json.dumps(REQUEST))),
@@ -68,7 +73,17 @@ def rows() -> Iterator[Row]:
         ("wasm", partial(javascript, "wasm", "migrate", REQUEST)),
     ]:
         work = "Migration timeline, 50 servers"
-        yield race(work, interface, ours, "uhashring and dicts", python_loop, items=REQUESTS, target=10, same=same_misses, rounds=3)
+        yield race(
+            work,
+            interface,
+            ours,
+            "uhashring and dicts",
+            python_loop,
+            items=REQUESTS,
+            target=10,
+            same=same_misses,
+            rounds=3,
+        )
     huge = {
         "fleet": {"servers": [f"cache-{number}" for number in range(200)], "client": "dalli"},
         "workload": {"keys": 20_000_000_000, "value_size": 1000, "rate": 20_000_000},

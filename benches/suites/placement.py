@@ -50,7 +50,17 @@ def against_libmemcached(keys: list[str]) -> Iterator[Row]:
             ("Node, bytes", partial(in_javascript, "node", "packed", path, 50, mode)),
         ]:
             work = f"Place keys, {mode}"
-            yield race(work, interface, ours, "libmemcached in C", peer, items=KEYS, target=target, same=same_list, rounds=3)
+            yield race(
+                work,
+                interface,
+                ours,
+                "libmemcached in C",
+                peer,
+                items=KEYS,
+                target=target,
+                same=same_list,
+                rounds=3,
+            )
 
 
 def against_python_clients(keys: list[str]) -> Iterator[Row]:
@@ -62,18 +72,44 @@ def against_python_clients(keys: list[str]) -> Iterator[Row]:
         def peer(place: "partial[int]" = place) -> list[int]:
             return [place(key) for key in keys]
 
-        yield race(f"Place a `list[str]`, {mode}", "Python", ours, "pylibmc", peer, items=KEYS, target=3, same=same_list)
+        yield race(
+            f"Place a `list[str]`, {mode}",
+            "Python",
+            ours,
+            "pylibmc",
+            peer,
+            items=KEYS,
+            target=3,
+            same=same_list,
+        )
 
     few, nodes = keys[:FEW], [f"{host}:11211" for host in hosts(50)]
-    locate, get_node = mt.Fleet(nodes, client="uhashring").locate, uhashring.HashRing(nodes).get_node
+    locate, get_node = (
+        mt.Fleet(nodes, client="uhashring").locate,
+        uhashring.HashRing(nodes).get_node,
+    )
     yield race(
-        "Place one key", "Python", lambda: [locate(key) for key in few], "uhashring", lambda: [get_node(key) for key in few],
-        items=FEW, target=3, same=lambda ours, theirs: list(map(str, ours)) == theirs,
+        "Place one key",
+        "Python",
+        lambda: [locate(key) for key in few],
+        "uhashring",
+        lambda: [get_node(key) for key in few],
+        items=FEW,
+        target=3,
+        same=lambda ours, theirs: list(map(str, ours)) == theirs,
     )
     many = [f"{host}:11211" for host in hosts(1000)]
     yield race(
-        "Build a 1,000-server ring", "Python", lambda: mt.Fleet(many, client="uhashring"), "uhashring", lambda: uhashring.HashRing(many),
-        items=1, target=20, same=lambda ours, theirs: all(str(ours.locate(key)) == theirs.get_node(key) for key in few[:2000]),
+        "Build a 1,000-server ring",
+        "Python",
+        lambda: mt.Fleet(many, client="uhashring"),
+        "uhashring",
+        lambda: uhashring.HashRing(many),
+        items=1,
+        target=20,
+        same=lambda ours, theirs: all(
+            str(ours.locate(key)) == theirs.get_node(key) for key in few[:2000]
+        ),
     )
 
 
@@ -85,18 +121,26 @@ def against_hashring(keys: list[str]) -> Iterator[Row]:
         ("Build a 1,000-server ring", "build", 1000, 1, 20),
     ]:
         for host, interface in [("node", "Node"), ("wasm", "wasm")]:
-            ours, peer = (partial(in_javascript, who, work, path, servers) for who in (host, "hashring"))
-            yield race(title, interface, ours, "npm hashring", peer, items=items, target=target, rounds=3)
+            ours, peer = (
+                partial(in_javascript, who, work, path, servers) for who in (host, "hashring")
+            )
+            yield race(
+                title, interface, ours, "npm hashring", peer, items=items, target=target, rounds=3
+            )
 
 
 def every_client() -> Iterator[Row]:
     draw = random.Random(1)
-    mixed = [f"ключ:{number}:".ljust(draw.choice([10, 24, 40, 90, 240]), "x") for number in range(FEW)]
+    mixed = [
+        f"ключ:{number}:".ljust(draw.choice([10, 24, 40, 90, 240]), "x") for number in range(FEW)
+    ]
     column = pyarrow.array(mixed)
     servers = [{"host": host, "weight": 1 + number % 3} for number, host in enumerate(hosts(200))]
     for profile in mt.clients().clients:
         place = partial(mt.Fleet(servers, client=profile.name).locate_many, column)
-        yield measure(f"Mixed keys, 200 weighted servers, {profile.name}", "Python, Arrow", place, items=FEW)
+        yield measure(
+            f"Mixed keys, 200 weighted servers, {profile.name}", "Python, Arrow", place, items=FEW
+        )
 
 
 def rows() -> Iterator[Row]:

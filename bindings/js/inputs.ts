@@ -40,7 +40,9 @@ export function encode(request: object, keyFields: readonly string[]): [string, 
   if (typeof request !== "object" || request === null || Array.isArray(request)) {
     throw inField("request", "expected one object that holds the request's fields");
   }
-  const given = Object.entries(request).filter(([, value]) => value !== undefined && value !== null);
+  const given = Object.entries(request).filter(
+    ([, value]) => value !== undefined && value !== null,
+  );
   return [`{${given.map(encodeField).join(",")}}`, inputs];
 }
 
@@ -51,7 +53,8 @@ function contentsOf(value: unknown, takesKeys: boolean) {
   if (value instanceof Blob) return { blob: value };
   if (Symbol.asyncIterator in value || "getReader" in value) return { stream: value as ByteStream };
   if (takesKeys && isPacked(value)) return { keys: value };
-  if (takesKeys && Symbol.iterator in value) return { keys: pack(asList(value as Iterable<string>)) };
+  if (takesKeys && Symbol.iterator in value)
+    return { keys: pack(asList(value as Iterable<string>)) };
   return undefined;
 }
 
@@ -76,5 +79,6 @@ export async function* chunksOf(stream: ByteStream): AsyncGenerator<Uint8Array> 
     return;
   }
   const reader = stream.getReader();
-  for (let next = await reader.read(); !next.done; next = await reader.read()) yield bytes(next.value);
+  for (let next = await reader.read(); !next.done; next = await reader.read())
+    yield bytes(next.value);
 }

@@ -31,7 +31,8 @@ export async function run<Fields>(
   options: RunOptions = {},
 ): Promise<Fields & Report> {
   // Callers may also put the options in the request.
-  const { signal = options.signal, onProgress = options.onProgress } = (request ?? {}) as RunOptions;
+  const { signal = options.signal, onProgress = options.onProgress } = (request ??
+    {}) as RunOptions;
   const fields = Array.isArray(request) ? request : { ...request, signal: null, onProgress: null };
   signal?.throwIfAborted();
   const [text, inputs] = encode(fields, keyFields);

@@ -25,7 +25,9 @@ export interface WasmModule {
   Job: new (files: Files) => WasmJob;
 }
 
-declare const FileReaderSync: (new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer }) | undefined;
+declare const FileReaderSync:
+  | (new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer })
+  | undefined;
 
 const SLICE_MS = 50;
 

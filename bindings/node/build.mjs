@@ -6,10 +6,19 @@ import { join } from "node:path";
 
 const here = import.meta.dirname;
 const profile = process.env.PROFILE ?? "release";
-const options = { cwd: here, stdio: ["ignore", "pipe", "inherit"], encoding: "utf8", maxBuffer: 1 << 28 };
+const options = {
+  cwd: here,
+  stdio: ["ignore", "pipe", "inherit"],
+  encoding: "utf8",
+  maxBuffer: 1 << 28,
+};
 
 const build = ["build", "--locked", "--package", "memtwin-node", "--profile", profile];
-const messages = execFileSync("cargo", [...build, "--message-format=json-render-diagnostics"], options);
+const messages = execFileSync(
+  "cargo",
+  [...build, "--message-format=json-render-diagnostics"],
+  options,
+);
 const library = messages
   .trim()
   .split("\n")

@@ -2,3 +2,4 @@
 
 mod cases;
 mod command_line;
+mod odd_requests;

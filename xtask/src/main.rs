@@ -1,10 +1,9 @@
-//! Project chores: `cargo xtask generate` and `cargo xtask wasm`.
+//! `cargo xtask generate` writes the typed APIs and the reference page.
 
 mod api;
 mod python;
 mod reference;
 mod typescript;
-mod wasm;
 
 use std::path::{Path, PathBuf};
 
@@ -33,8 +32,7 @@ fn main() -> Result<()> {
         Some("generate") => generated()
             .into_iter()
             .try_for_each(|(path, text)| Ok(std::fs::write(root().join(path), text)?)),
-        Some("wasm") => wasm::build(),
-        _ => bail!("usage: cargo xtask generate | wasm"),
+        _ => bail!("usage: cargo xtask generate"),
     }
 }
 

@@ -10,9 +10,14 @@ const read = (path) => JSON.parse(readFileSync(new URL(path, TESTS), "utf8"));
 const list = (folder) => readdirSync(new URL(folder, TESTS));
 const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 const at = (document, pointer) =>
-  pointer.split("/").slice(1).reduce((value, name) => value[name.replaceAll("~1", "/")], document);
+  pointer
+    .split("/")
+    .slice(1)
+    .reduce((value, name) => value[name.replaceAll("~1", "/")], document);
 
-for (const { name, operation, request, expect, error } of list("cases/").flatMap((file) => read(`cases/${file}`))) {
+for (const { name, operation, request, expect, error } of list("cases/").flatMap((file) =>
+  read(`cases/${file}`),
+)) {
   test(name, async () => {
     const reports = [];
     for (const [, memtwin] of HOSTS) {
@@ -22,7 +27,8 @@ for (const { name, operation, request, expect, error } of list("cases/").flatMap
         continue;
       }
       const report = await running;
-      for (const [pointer, value] of Object.entries(expect)) assert.deepEqual(at(report, pointer), value, pointer);
+      for (const [pointer, value] of Object.entries(expect))
+        assert.deepEqual(at(report, pointer), value, pointer);
       reports.push(report);
     }
     assert.deepEqual(reports[0], reports[1]);

@@ -9,15 +9,23 @@ const TRACE = "a\nb\na\nc\nb\n";
 for (const [host, memtwin] of HOSTS) {
   describe(host, () => {
     const fleet = new memtwin.Fleet({ servers: "a b c", client: "dalli" });
-    const singly = (keys) => Int32Array.from(keys, (key) => fleet.servers.indexOf(fleet.locate(key)));
+    const singly = (keys) =>
+      Int32Array.from(keys, (key) => fleet.servers.indexOf(fleet.locate(key)));
 
     test("every kind of list gives the same owners", async () => {
       const buffers = KEYS.map((key) => Buffer.from(key));
       const offsets = new Uint32Array(KEYS.length + 1);
-      for (const [index, key] of buffers.entries()) offsets[index + 1] = offsets[index] + key.length;
+      for (const [index, key] of buffers.entries())
+        offsets[index + 1] = offsets[index] + key.length;
       const packed = { data: Buffer.concat(buffers), offsets };
       const expected = singly(KEYS);
-      for (const keys of [KEYS, new Set(KEYS), buffers, packed, Buffer.from(`${KEYS.join("\r\n")}\n`)]) {
+      for (const keys of [
+        KEYS,
+        new Set(KEYS),
+        buffers,
+        packed,
+        Buffer.from(`${KEYS.join("\r\n")}\n`),
+      ]) {
         assert.deepEqual(fleet.locateMany(keys), expected);
         const { servers } = await memtwin.spread({ fleet, keys });
         assert.equal(servers[1].keys, expected.filter((owner) => owner === 1).length);
@@ -25,7 +33,8 @@ for (const [host, memtwin] of HOSTS) {
     });
 
     test("a key may hold a line feed, or be empty", () => {
-      for (const keys of [["a\nb", "c"], [""], []]) assert.deepEqual(fleet.locateMany(keys), singly(keys));
+      for (const keys of [["a\nb", "c"], [""], []])
+        assert.deepEqual(fleet.locateMany(keys), singly(keys));
     });
 
     test("bad keys are named", () => {
@@ -35,7 +44,12 @@ for (const [host, memtwin] of HOSTS) {
     });
 
     test("a trace may be bytes, a blob or a stream", async () => {
-      for (const trace of [Buffer.from(TRACE), new Blob([TRACE]), new Blob([TRACE]).stream(), Readable.from([...TRACE])]) {
+      for (const trace of [
+        Buffer.from(TRACE),
+        new Blob([TRACE]),
+        new Blob([TRACE]).stream(),
+        Readable.from([...TRACE]),
+      ]) {
         assert.equal((await memtwin.replay({ trace, format: "keys", items: 2 })).misses, 4);
       }
     });
@@ -51,7 +65,10 @@ for (const [host, memtwin] of HOSTS) {
     test("a long run reports progress, lets timers fire and stops on an abort", async () => {
       const controller = new AbortController();
       const onProgress = ({ done }) => done > 0 && setTimeout(() => controller.abort());
-      const running = memtwin.replay({ requests: 1e11, items: 1000 }, { signal: controller.signal, onProgress });
+      const running = memtwin.replay(
+        { requests: 1e11, items: 1000 },
+        { signal: controller.signal, onProgress },
+      );
       await assert.rejects(running, { name: "AbortError" });
     });
   });

@@ -34,7 +34,9 @@ class Fleet(_native.Fleet):
         client: str | None = None,
         **options: Any,
     ) -> Fleet:
-        return super().__new__(cls, Request().encode({"servers": servers, "client": client, **options}))
+        return super().__new__(
+            cls, Request().encode({"servers": servers, "client": client, **options})
+        )
 
     @classmethod
     def from_file(

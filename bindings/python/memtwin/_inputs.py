@@ -91,7 +91,9 @@ class Request(ExitStack):
         for self._field, value in fields.items():
             if value is None:
                 continue
-            is_file = isinstance(value, str | bytes | os.PathLike | Mapping) or hasattr(value, "read")
+            is_file = isinstance(value, str | bytes | os.PathLike | Mapping) or hasattr(
+                value, "read"
+            )
             if self._field in key_fields and not is_file:
                 self.keys.append((self._field, key_batches(value)[0]))
                 value = {"attached": self._field}

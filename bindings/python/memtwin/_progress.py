@@ -24,7 +24,10 @@ class Bar:
         self._drawn = False
 
     def __call__(self, progress: Progress) -> None:
-        if time.monotonic() < self._due or threading.current_thread() is not threading.main_thread():
+        if (
+            time.monotonic() < self._due
+            or threading.current_thread() is not threading.main_thread()
+        ):
             return
         self._due = time.monotonic() + 0.2
         text = f"{progress.done:,} {progress.unit}"

@@ -36,7 +36,9 @@ class Record:
 
         def __getattr__(self, name):
             if name.startswith("_") or name not in hints(type(self)):
-                raise AttributeError(f"{type(self).__name__} has no field {name!r}", name=name, obj=self)
+                raise AttributeError(
+                    f"{type(self).__name__} has no field {name!r}", name=name, obj=self
+                )
             value = load(self._data.get(name.rstrip("_")), hints(type(self))[name])
             vars(self)[name] = value
             return value
@@ -112,7 +114,9 @@ class Report(Record):
 
 def figures(report: Report) -> dict[str, Any]:
     """The fields of a report that hold one value."""
-    return {name: value for name, value in report._data.items() if not isinstance(value, list | dict)}
+    return {
+        name: value for name, value in report._data.items() if not isinstance(value, list | dict)
+    }
 
 
 def write_html(path: Path, reports: Iterable[Report]) -> None:
@@ -136,14 +140,17 @@ def load(value: Any, hint: Any) -> Any:
                 return Rows(load(item, parameters[0]) for item in value)
         elif origin is dict:
             return {name: load(item, parameters[1]) for name, item in value.items()}
-        elif origin is None and isinstance(form, type) and issubclass(form, Record):
-            if not is_union or has_tags(value, form):
-                record = form.__new__(form)
-                record._data = value
-                return record
+        elif origin is None and is_record(form) and (not is_union or has_tags(value, form)):
+            return form(value, "") if issubclass(form, Report) else form(value)
     return value
 
 
+def is_record(form: object) -> bool:
+    return isinstance(form, type) and issubclass(form, Record)
+
+
 def has_tags(value: dict[str, Any], form: type[Record]) -> bool:
-    tags = ((name, hint) for name, hint in hints(form).items() if typing.get_origin(hint) is Literal)
+    tags = (
+        (name, hint) for name, hint in hints(form).items() if typing.get_origin(hint) is Literal
+    )
     return all(value.get(name) in typing.get_args(hint) for name, hint in tags)

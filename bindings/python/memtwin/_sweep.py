@@ -98,7 +98,9 @@ def sweep(
     results = gather(operation, requests, executor)
     if errors := results.errors:
         first = min(errors)
-        summary = f"{len(errors)} of {len(requests)} requests failed; request {first}: {errors[first]}"
+        summary = (
+            f"{len(errors)} of {len(requests)} requests failed; request {first}: {errors[first]}"
+        )
         warnings.warn(summary, stacklevel=2)
     return results
 

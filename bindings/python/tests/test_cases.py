@@ -10,7 +10,9 @@ import pytest
 import memtwin as mt
 
 TESTS = Path(__file__).resolve().parents[3] / "tests"
-CASES = [case for path in sorted(TESTS.glob("cases/*.json")) for case in json.loads(path.read_bytes())]
+CASES = [
+    case for path in sorted(TESTS.glob("cases/*.json")) for case in json.loads(path.read_bytes())
+]
 
 
 def at(document, pointer):
@@ -48,8 +50,13 @@ def test_recorded_placements():
             options = {name.replace("-", "_"): value for name, value in case["options"].items()}
             fleet = mt.Fleet(case["servers"], client=vectors["profile"], **options)
             servers = [*fleet.servers, None]
-            for key, owner, recorded in zip(keys, fleet.locate_many(keys), case["owners"], strict=True):
+            for key, owner, recorded in zip(
+                keys, fleet.locate_many(keys), case["owners"], strict=True
+            ):
                 if recorded is not None:
-                    assert (owner, fleet.locate(key)) == (recorded, servers[recorded]), (path.name, key)
+                    assert (owner, fleet.locate(key)) == (recorded, servers[recorded]), (
+                        path.name,
+                        key,
+                    )
                     checked += 1
     assert checked == 237_557

@@ -64,7 +64,14 @@ def test_a_missing_key_is_named(keys):
 def test_a_report_equals_the_commands_json(tmp_path):
     path = tmp_path / "keys.txt"
     path.write_text("\n".join(KEYS), encoding="utf-8")
-    flags = ["--servers", "a,b,c:11212:2", "--client", "pylibmc", "--distribution", "ketama-weighted"]
+    flags = [
+        "--servers",
+        "a,b,c:11212:2",
+        "--client",
+        "pylibmc",
+        "--distribution",
+        "ketama-weighted",
+    ]
     command = [sys.executable, "-m", "memtwin", "spread", *flags, "--keys", path, "--json"]
     assert json.loads(subprocess.check_output(command)) == mt.spread(FLEET, keys=path).to_dict()
 
@@ -75,7 +82,9 @@ def test_a_table_is_a_trace(table):
     assert (report.gets, report.misses) == (6, 4)
 
 
-@pytest.mark.parametrize("trace", [b"a\nb\na\n", io.BytesIO(b"a\nb\na\n"), io.StringIO("a\nb\na\n")])
+@pytest.mark.parametrize(
+    "trace", [b"a\nb\na\n", io.BytesIO(b"a\nb\na\n"), io.StringIO("a\nb\na\n")]
+)
 def test_contents_are_a_trace(trace):
     assert mt.replay(trace=trace, format="keys").misses == 2
 
@@ -89,7 +98,9 @@ def test_fleets_and_servers_pickle():
 
 def test_users_text_stays_text_in_a_notebook():
     key = "<script>$a$</script>"
-    page = mt.spread(mt.Fleet([{"host": "a", "name": key}], "twemproxy"), keys=[key] * 2)._repr_html_()
+    page = mt.spread(
+        mt.Fleet([{"host": "a", "name": key}], "twemproxy"), keys=[key] * 2
+    )._repr_html_()
     assert "<script" not in page
     assert "&lt;script&gt;$a$" in page
     assert "<svg" in FLEET._repr_html_()

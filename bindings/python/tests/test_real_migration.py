@@ -43,7 +43,9 @@ def servers(needs):
 def through_pylibmc(ports, requests):
     import pylibmc
 
-    client = pylibmc.Client([f"127.0.0.1:{port}" for port in ports], behaviors={"ketama_weighted": True})
+    client = pylibmc.Client(
+        [f"127.0.0.1:{port}" for port in ports], behaviors={"ketama_weighted": True}
+    )
     for key, size in requests:
         hit = False
         with contextlib.suppress(pylibmc.Error):
@@ -73,7 +75,8 @@ def test_adding_a_server_and_losing_one(servers, needs, drive, client):
         needs("pylibmc", importlib.util.find_spec("pylibmc") is not None)
     weights = numpy.arange(1, KEYS + 1) ** -0.8
     ranks = numpy.random.default_rng(1).choice(KEYS, 3 * PHASE, p=weights / weights.sum())
-    requests = [(f"item:{rank}", 1000 + 200 * int(rank % 3)) for rank in ranks]
+    # One slab class, since the real page mover follows the clock and so the machine's load.
+    requests = [(f"item:{rank}", 1000) for rank in ranks]
     ports = list(servers)
 
     hits = list(drive(ports[:3], requests[:PHASE]))

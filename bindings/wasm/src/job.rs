@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use memtwin_core::analysis::placement;
 use memtwin_core::host::Attachment;
 use memtwin_core::keys::KeyBuffer;
-use memtwin_core::operations::{self, Run};
+use memtwin_core::operations::{self, Operation, Run};
 use memtwin_core::{Error, Host, request};
 use wasm_bindgen::prelude::*;
 
@@ -43,7 +44,7 @@ impl Job {
     }
 
     pub fn start(&mut self, operation: &str, request: &str) -> Result<(), JsError> {
-        let start = || operations::find(operation)?.start(request::json(request)?, &self.host);
+        let start = || find(operation)?.start(request::json(request)?, &self.host);
         self.run = Some(start().map_err(throw)?);
         Ok(())
     }
@@ -61,6 +62,16 @@ impl Job {
         let (report, view) =
             self.run.take().ok_or_else(not_running).and_then(Run::finish).map_err(throw)?.to_json();
         Ok(vec![report, view])
+    }
+}
+
+/// The linker leaves out whatever this cannot reach.
+fn find(name: &str) -> memtwin_core::Result<&'static Operation> {
+    if cfg!(feature = "placement-only") {
+        let found = placement::OPERATIONS.iter().find(|operation| operation.name == name);
+        found.ok_or_else(|| Error::request(format!("{name} needs the whole of memtwin-wasm")))
+    } else {
+        operations::find(name)
     }
 }
 

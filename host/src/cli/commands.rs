@@ -12,6 +12,8 @@ use super::native_commands;
 
 const HEADING: Style = Style::new().bold().underline();
 const BOLD: Style = Style::new().bold();
+/// The examples follow as part of the template, where clap does not wrap them.
+const LAYOUT: &str = "{before-help}{usage-heading} {usage}\n\n{all-args}\n\n";
 const COMPLETIONS: &str = "Print a shell's completion script";
 /// Operations whose names start with this are subcommands of it.
 const GROUP: &str = "sync";
@@ -37,7 +39,7 @@ pub(super) fn tree(detailed: impl Fn(&Operation) -> bool) -> Command {
                 operation.examples.iter().map(|example| format!("\n  {example}")).collect();
             command = Flags::of(operation)
                 .add_to(command)
-                .after_help(format!("{HEADING}Examples:{HEADING:#}{examples}"));
+                .help_template(format!("{LAYOUT}{HEADING}Examples:{HEADING:#}{examples}"));
         }
         if words.contains(' ') {
             group = group.subcommand(command);
@@ -53,7 +55,7 @@ pub(super) fn tree(detailed: impl Fn(&Operation) -> bool) -> Command {
         .subcommand(Command::new("completions").about(COMPLETIONS).arg(shell))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .max_term_width(110)
+        .max_term_width(120)
         .override_help(overview())
 }
 

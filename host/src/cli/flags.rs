@@ -50,7 +50,7 @@ impl Flags {
                 .help(field.help.clone()),
             None => Arg::new(BARE).value_name("REQUEST.toml").help("The same as --request"),
         };
-        let mut command = command.long_about(self.about.clone()).arg(bare).arg(file);
+        let mut command = command.before_help(self.about.clone()).arg(bare).arg(file);
         for field in self.plain_fields() {
             command = command.arg(flag(field, &field.name, &self.definitions));
             if field.name == "keys" && field.shape.holds("KeySource") {

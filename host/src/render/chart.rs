@@ -34,7 +34,7 @@ impl Scale {
             Unit::PerSecond => &[(1.0, "per second")],
             _ => &[],
         };
-        let unit = units.iter().rfind(|(step, _)| largest >= 3.0 * step).or(units.first());
+        let unit = units.iter().rfind(|(step, _)| largest >= 5.0 * step).or(units.first());
         let ticks: fn(f64) -> String = match axis.unit {
             Unit::Ratio => |share| format!("{}%", (share * 1e5).round() / 1e3 + 0.0),
             _ => |number| Unit::Number.format(number),
@@ -88,16 +88,21 @@ pub(super) fn lines(chart: &LineChart) -> Markup {
             .with_y_axis_max((top * 20.0).ceil() / 20.0),
         _ => from_zero(layout, &chart.y, bottom / y.step, top / y.step),
     };
-    let mut last_label = f64::MIN;
-    for event in chart.events.iter().filter(|event| event.at <= right) {
+    // Labels would collide on the chart, so it shows numbers and a caption explains them.
+    let events = || chart.events.iter().filter(|event| event.at <= right).zip(1..);
+    let mut last_numbered = f64::MIN;
+    for (event, number) in events() {
         let mut line = ReferenceLine::vertical(event.at / x.step).with_color(EVENT);
-        if event.at - last_label > (right - left) * event.label.len() as f64 / 60.0 {
-            (line, last_label) = (line.with_label(literal(&event.label)), event.at);
+        if event.at - last_numbered > (right - left) / 25.0 {
+            (line, last_numbered) = (line.with_label(format!("{number}")), event.at);
         }
         layout = layout.with_reference_line(line);
     }
     let names = chart.series.iter().map(|series| series.name.as_str());
-    draw(&chart.title, plots, layout, y, &chart.limits, names.collect())
+    html! {
+        (draw(&chart.title, plots, layout, y, &chart.limits, names.collect()))
+        ul.legend.assumed { @for (event, number) in events().take(12) { li { b { (number) } " " (printable(&event.label)) } } }
+    }
 }
 
 pub(super) fn bars(chart: &BarChart) -> Markup {
@@ -130,7 +135,7 @@ pub(super) fn bars(chart: &BarChart) -> Markup {
 fn from_zero(layout: Layout, axis: &Axis, bottom: f64, top: f64) -> Layout {
     let ceiling = if axis.unit == Unit::Ratio && top <= 1.0 { 1.0 } else { f64::MAX };
     layout.with_y_axis_min(bottom.min(0.0)).with_y_axis_max(if top > 0.0 {
-        ceiling.min(top * 1.1)
+        ceiling.min(top * 1.15)
     } else {
         1.0
     })

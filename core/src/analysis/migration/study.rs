@@ -17,6 +17,9 @@ const MAX_CELLS: usize = 10_000_000;
 /// Warming compares windows of requests that double from the first size up to the last.
 const WARMING_WINDOWS: std::ops::Range<u64> = 1 << 18..1 << 24;
 
+/// It ends when the hit ratio gains less than this from one window to the next.
+const STEADY: f64 = 0.01;
+
 /// What `migrate` and `plan` both start from.
 pub(super) struct Setup<'a> {
     pub(super) fleet: &'a Fleet,
@@ -191,7 +194,7 @@ impl Study {
         if warming.stream.count() == warming.window_end {
             let miss_ratio = self.worlds[0].take_counts().misses() as f64
                 / std::mem::take(&mut warming.gets).max(1) as f64;
-            let steady = warming.last_miss_ratio - miss_ratio < 0.005 || miss_ratio < 0.005;
+            let steady = warming.last_miss_ratio - miss_ratio < STEADY || miss_ratio < STEADY;
             (warming.last_miss_ratio, self.still_warming) = (miss_ratio, !steady);
             done |=
                 warming.until.is_none() && (steady || warming.window_end >= WARMING_WINDOWS.end);

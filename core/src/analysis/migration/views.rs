@@ -37,12 +37,11 @@ impl MigrateReport {
     }
 
     fn points(&self, value: impl Fn(&MigrationInterval) -> Option<f64>) -> Vec<[f64; 2]> {
-        self.timeline
-            .iter()
-            .filter_map(|interval| {
-                Some([interval.start + interval.seconds / 2.0, value(interval)?])
-            })
-            .collect()
+        // Each interval is a level step, so that nothing seems to rise before its cause.
+        let step = |row: &MigrationInterval| {
+            value(row).map(|value| [[row.start, value], [row.start + row.seconds, value]])
+        };
+        self.timeline.iter().filter_map(step).flatten().collect()
     }
 
     fn charts(&self) -> Vec<LineChart> {
@@ -138,7 +137,7 @@ impl Describe for MigrateReport {
         let servers = self.servers.iter().enumerate().map(|(index, server)| {
             let loads = self.timeline.iter().map(|row| row.server_requests[index] as f64 / row.seconds);
             let memory = self.timeline.iter().map(|row| row.server_memory[index]).max();
-            json!({ "server": server, "peak_requests": loads.clone().fold(0.0, f64::max), "last_requests": loads.rev().next(), "peak_memory": memory })
+            json!({ "server": server, "peak_requests": loads.clone().fold(0.0, f64::max), "last_requests": loads.clone().next_back(), "peak_memory": memory })
         });
         let columns = [
             ("server", "Server", Unit::Text),
@@ -209,11 +208,9 @@ impl PlanReport {
         let longest = shown.iter().filter_map(|candidate| candidate.seconds).fold(0.0, f64::max);
         let window = self.start - 3.0 * self.interval..self.start + longest + 10.0 * self.interval;
         shown.into_iter().fold(chart, |chart, candidate| {
-            let points = candidate
-                .database_reads
-                .iter()
-                .zip(0..)
-                .map(|(&reads, index)| [(f64::from(index) + 0.5) * self.interval, reads]);
+            let points = candidate.database_reads.iter().zip(0..).flat_map(|(&reads, index)| {
+                [index, index + 1].map(|edge| [f64::from(edge) * self.interval, reads])
+            });
             chart.line(&candidate.name, points.filter(|[time, _]| window.contains(time)))
         })
     }

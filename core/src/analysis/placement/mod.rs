@@ -19,7 +19,8 @@ pub use spread::{SpreadReport, SpreadRequest, fleet_view};
 use crate::operations::Operation;
 use crate::placement::Fleet;
 
-pub(crate) const OPERATIONS: &[Operation] = &[
+/// The operations about placement.
+pub const OPERATIONS: &[Operation] = &[
     Operation::of::<LocateRequest>(),
     Operation::of::<SpreadRequest>(),
     Operation::of::<ReshardRequest>(),

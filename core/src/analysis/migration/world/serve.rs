@@ -101,10 +101,15 @@ impl World {
                         Some(stamp) => counts.stale_reads += u64::from(stamp != version),
                         None => counts.misses_by_group[request.id as usize % GROUPS] += 1,
                     }
-                } else if write(caches, counts, [own, other], &request, version)
-                    && let Some(versions) = versions
-                {
-                    versions.insert(request.id, version.wrapping_add(1));
+                } else {
+                    let stamp = match versions {
+                        Some(versions) if outdates_copies(&request) => {
+                            versions.insert(request.id, version.wrapping_add(1));
+                            version.wrapping_add(1)
+                        }
+                        _ => version,
+                    };
+                    write(caches, counts, [own, other], version, stamp);
                 }
             },
         );
@@ -144,21 +149,23 @@ fn read(
     }
 }
 
-/// Whether a write makes older copies of its key stale. One that is lost on the way still does.
+/// True even of a write that is lost on the way. An `add` or a refill stores the current value.
+fn outdates_copies(request: &Access) -> bool {
+    request.op.changes_value()
+        && request.op != Op::Add
+        && !matches!(request.note, Note::Refill | Note::Refused)
+}
+
 fn write(
     caches: &mut [Cache],
     counts: &mut Counts,
     targets: [Option<Routed>; 2],
-    request: &Access,
     version: u32,
-) -> bool {
-    let changes =
-        request.op.changes_value() && !matches!(request.note, Note::Refill | Note::Refused);
-    let next = version.wrapping_add(changes.into());
-    // An `add` stores a value that nobody had, so it outdates no copy.
-    let stamp = if request.op == Op::Add { version } else { next };
+    stamp: u32,
+) {
     for Routed { machine, request } in targets.into_iter().flatten() {
         counts.requests[machine] += 1;
+        // Editing a stale value leaves it stale.
         let edits = matches!(request.op, Op::Append | Op::Incr);
         let stale = edits
             .then(|| caches[machine].peek(request.id))
@@ -166,5 +173,4 @@ fn write(
             .filter(|item| item.stamp != version);
         caches[machine].apply(&request, stale.map_or(stamp, |item| item.stamp));
     }
-    stamp != version
 }

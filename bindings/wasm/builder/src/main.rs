@@ -4,42 +4,59 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use wasm_bindgen_cli_support::Bindgen;
-
-use crate::root;
+use wasm_bindgen_cli_support::{Bindgen, Output};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const CONDA_RUST: &str = "1.96.0";
 
-pub(crate) fn build() -> Result<()> {
-    let profile = std::env::var("WASM_PROFILE").unwrap_or("wasm".into());
-    let target_folder = root().join("target/wasm");
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).expect("this is three deep").into()
+}
+
+fn main() -> Result<()> {
+    let (source, package) =
+        (root().join("bindings/wasm/js"), root().join("bindings/wasm/dist/wasm/js"));
+    let whole = build(&[])?;
+    // tsc needs the browser's glue beside the source, and copies none of it.
+    let mut glue = for_browsers(&whole)?;
+    glue.emit(source.join("glue"))?;
+    glue.emit(package.join("glue"))?;
+    bindgen(&whole).nodejs(true)?.generate(root().join("bindings/node/dist/glue"))?;
+
+    let mut glue = for_browsers(&build(&["--features", "placement-only"])?)?;
+    glue.emit(source.join("placement-glue"))?;
+    glue.emit(package.join("placement-glue"))
+}
+
+fn build(flags: &[&str]) -> Result<PathBuf> {
+    let folder = root().join("target/wasm");
     run(Command::new("cargo")
         .args([
             "build",
+            "--locked",
             "--package",
             "memtwin-wasm",
+            "--profile",
+            "wasm",
             "--target",
             TARGET,
-            "--profile",
-            &profile,
-            "--target-dir",
         ])
-        .arg(&target_folder)
+        .args(flags)
+        .arg("--target-dir")
+        .arg(&folder)
         .env("RUSTC", compiler()?)
         .current_dir(root()))?;
-    let built = target_folder.join(TARGET).join(if profile == "dev" { "debug" } else { &profile });
-    let bindgen = || {
-        let mut bindgen = Bindgen::new();
-        bindgen.input_path(built.join("memtwin_wasm.wasm")).out_name("memtwin");
-        bindgen
-    };
-    // tsc needs the browser's glue beside the source, and copies none of it.
-    let mut browser =
-        bindgen().web(true)?.typescript(true).omit_default_module_path(false).generate_output()?;
-    browser.emit(root().join("bindings/wasm/js/glue"))?;
-    browser.emit(root().join("bindings/wasm/dist/wasm/js/glue"))?;
-    bindgen().nodejs(true)?.generate(root().join("bindings/node/dist/glue"))
+    Ok(folder.join(TARGET).join("wasm/memtwin_wasm.wasm"))
+}
+
+fn bindgen(module: &Path) -> Bindgen {
+    let mut bindgen = Bindgen::new();
+    bindgen.input_path(module).out_name("memtwin");
+    bindgen
+}
+
+fn for_browsers(module: &Path) -> Result<Output> {
+    bindgen(module).web(true)?.typescript(true).omit_default_module_path(false).generate_output()
 }
 
 /// A compiler that has the target. conda-forge comes before rustup, which hangs when offline.

@@ -1,0 +1,1 @@
+require("./main-job.cjs")(require("memtwin")).then(console.log);
