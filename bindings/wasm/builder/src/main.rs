@@ -23,9 +23,9 @@ fn main() -> Result<()> {
     glue.emit(package.join("glue"))?;
     bindgen(&whole).nodejs(true)?.generate(root().join("bindings/node/dist/glue"))?;
 
-    let mut glue = for_browsers(&build(&["--features", "placement-only"])?)?;
-    glue.emit(source.join("placement-glue"))?;
-    glue.emit(package.join("placement-glue"))
+    // It needs no more from JavaScript than the whole module does, so the same glue loads it.
+    let mut small = for_browsers(&build(&["--features", "placement-only"])?)?;
+    Ok(std::fs::write(package.join("glue/placement.wasm"), small.wasm_mut().emit_wasm())?)
 }
 
 fn build(flags: &[&str]) -> Result<PathBuf> {
