@@ -164,12 +164,36 @@ export function importFleet(
   return run("import", request, [], options);
 }
 
+/** Finds what will hurt in one or several fleets, and in the keys, TTLs and values sent to them. The command exits with 1 if it finds an error. */
+export function doctor(
+  request: requests.DoctorRequest,
+  options?: RunOptions,
+): Promise<reports.DoctorReport & Report> {
+  return run("doctor", request, ["keys"], options);
+}
+
+/** From a server list and where keys really are, ranks the clients and options that explain it. */
+export function identify(
+  request: requests.IdentifyRequest,
+  options?: RunOptions,
+): Promise<reports.IdentifyReport & Report> {
+  return run("identify", request, [], options);
+}
+
 /** From an item's flags and bytes, names the clients that could have written it, decodes it, and tells what each client would get on reading it. Given writers and readers instead, lists the kinds of value that are safe between them. */
 export function decode(
   request: requests.DecodeRequest = {},
   options?: RunOptions,
 ): Promise<reports.DecodeReport & Report> {
   return run("decode", request, [], options);
+}
+
+/** Checks a key design for collisions, illegal keys and keys that land apart, and works out its memory on memcached and on Redis. The command exits with 1 if it finds an error. */
+export function schema(
+  request: requests.SchemaRequest,
+  options?: RunOptions,
+): Promise<reports.SchemaReport & Report> {
+  return run("schema", request, [], options);
 }
 
 /** Explains the bytes that one side of a memcached connection sent, in any of the three protocols. */

@@ -51,20 +51,94 @@ export interface BarSeries {
 /** One part of a report's body. */
 export type Block = {
   kind: "table";
+  /** The heading. */
+  title: string;
+  /** The columns, in order. */
+  columns: Array<Column>;
+  /** One raw value per column in each row. */
+  rows: Array<Array<unknown>>;
+  /** The most rows that a terminal shows, if there is a limit. Pages show them all. */
+  terminal_rows: number | null;
 } | {
   kind: "lines";
+  /** The heading. */
+  title: string;
+  /** The horizontal axis. */
+  x: Axis;
+  /** The vertical axis. */
+  y: Axis;
+  /** The lines. */
+  series: Array<LineSeries>;
+  /** Vertical lines, such as the times of events. */
+  events: Array<Marker>;
+  /** Horizontal lines, such as a database's limit. */
+  limits: Array<Marker>;
 } | {
   kind: "bars";
+  /** The heading. */
+  title: string;
+  /** The name of each group of bars. */
+  categories: Array<string>;
+  /** What the bars measure. */
+  y: Axis;
+  /** The bars of each colour. */
+  series: Array<BarSeries>;
+  /** Lines across the bars, such as a limit. */
+  limits: Array<Marker>;
 } | {
   kind: "ring";
+  /** The heading. */
+  title: string;
+  /** The names that `Arc.owner` indexes. */
+  owners: Array<string>;
+  /** The arcs in order, which together go once around. */
+  arcs: Array<Arc>;
 } | {
   kind: "steps";
+  /** The heading. */
+  title: string;
+  /** The sentences, without their numbers. */
+  steps: Array<string>;
+} | {
+  kind: "text";
+  /** The heading. */
+  title: string;
+  /** The paragraphs. */
+  paragraphs: Array<string>;
 } | {
   kind: "code";
+  /** The heading. A view that holds only an untitled listing prints as that text alone. */
+  title: string;
+  /** The text. */
+  text: string;
 };
 
 /** How a simulated server decides what to keep. */
 export type CacheModel = "memcached" | "lru";
+
+/** A fleet that was checked. */
+export interface CheckedFleet {
+  /** What the findings call it. */
+  name: string;
+  /** Its client, with any options that were set. */
+  client: string;
+  /** How many servers it lists. */
+  servers: number;
+}
+
+/** A client and its options, and how much they explain. */
+export interface ClientMatch {
+  /** The client. */
+  client: string;
+  /** The options that differ from its defaults. */
+  options: { [name: string]: unknown };
+  /** The number of keys that are where it would put them. */
+  explained: number;
+  /** Their share of the keys. */
+  share: number;
+  /** The order in which the client must have the servers, if not the one given. */
+  order: Array<string> | null;
+}
 
 /** One option of a client. */
 export interface ClientOption {
@@ -309,6 +383,20 @@ export interface DifferingKey {
   b: string;
 }
 
+/** What will hurt. */
+export interface DoctorReport {
+  /** Whether there is no error and no warning. */
+  sound: boolean;
+  /** The findings, the gravest first. */
+  findings: Array<Finding>;
+  /** The fleets that were checked. */
+  fleets: Array<CheckedFleet>;
+  /** What was wrong with the input. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
 /** Some of the items of a metadump. */
 export interface DumpedGroup {
   /** What they have in common. */
@@ -323,6 +411,24 @@ export interface DumpedGroup {
 
 export type Duration = number;
 
+/** What one family of keys costs. */
+export interface FamilyCost {
+  /** The family's name. */
+  name: string;
+  /** A usual key. */
+  example: string;
+  /** The number of keys. */
+  keys: number;
+  /** The bytes of the chunks that one key takes on memcached, unless it cannot be stored. */
+  memcached_bytes_per_key: number | null;
+  /** The bytes of one key on Redis. */
+  redis_bytes_per_key: number;
+  /** The bytes of all of them. */
+  redis_bytes: number;
+  /** What Redis's `OBJECT ENCODING` says of them. */
+  redis_encoding: string;
+}
+
 /** One line of a summary. */
 export interface Figure {
   /** What was measured. */
@@ -330,6 +436,25 @@ export interface Figure {
   /** Its value, formatted. */
   value: string;
 }
+
+/** Something that will hurt. */
+export interface Finding {
+  /** What kind of finding it is. */
+  code: FindingCode;
+  /** How much it matters. */
+  severity: Severity;
+  /** The fleets or key families that it is about. */
+  about: Array<string>;
+  /** What is wrong. */
+  message: string;
+  /** The figures behind that. */
+  evidence: { [name: string]: unknown };
+  /** What to do. Any lines after the first are in the client's own syntax. */
+  fix: string;
+}
+
+/** The stable name of a kind of finding. */
+export type FindingCode = "placement_differs" | "servers_differ" | "order_differs" | "spelling_differs" | "weights_differ" | "prefix_differs" | "values_differ" | "modulo_placement" | "weights_ignored" | "narrow_hash" | "idle_server" | "skewed_share" | "too_many_servers" | "duplicate_server" | "server_down" | "distribution_switched" | "ignored_setting" | "ignored_tcp_port" | "unexpected_port" | "illegal_key" | "key_too_long" | "key_collision" | "hot_key" | "ttl_too_long" | "value_too_large" | "slab_boundary" | "keys_apart" | "encoding_cliff";
 
 /** Servers, the client that places keys on them, and its options. */
 export interface FleetDescription {
@@ -408,6 +533,29 @@ export interface HottestKey {
   /** The server that bears them. */
   server: string | null;
 }
+
+/** The clients that explain where keys are. */
+export interface IdentifyReport {
+  /** How well the evidence settles the client. */
+  verdict: IdentifyVerdict;
+  /** The number of distinct keys observed. */
+  keys: number;
+  /** The share that a wrong guess can explain: that of the fullest server. */
+  chance: number;
+  /** How many matches share first place. */
+  tied: number;
+  /** A key on which they differ. Store it, and see where it lands. There is none if they place keys alike. */
+  telling_key: string | null;
+  /** The best matches, and the next few. The simplest options come first among equals. */
+  matches: Array<ClientMatch>;
+  /** What to act on. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
+/** How well the evidence settles the client. */
+export type IdentifyVerdict = "identified" | "several" | "partial" | "none";
 
 /** Something assumed or noticed in reading a configuration. */
 export interface ImportNote {
@@ -647,6 +795,18 @@ export interface Marker {
   at: number;
 }
 
+/** What a design needs on one kind of server. */
+export interface MemoryNeed {
+  /** The bytes in all: memcached's slab pages, or the growth of Redis's `used_memory`. */
+  bytes: number;
+  /** The bytes for each key, which is also MB for each million keys. */
+  bytes_per_key: number;
+  /** The servers of the given size that hold it, unless no number of them can. */
+  servers: number | null;
+  /** memcached's hash table, which lies outside its memory limit. Redis's is in `bytes`. */
+  index_bytes: number | null;
+}
+
 /** What a scenario does, over time. */
 export interface MigrateReport {
   /** All reads. */
@@ -809,6 +969,14 @@ export interface ParsedMessage {
   error: string | null;
   /** What it means. */
   meaning: string;
+}
+
+/** Paragraphs under a heading. */
+export interface Passage {
+  /** The heading. */
+  title: string;
+  /** The paragraphs. */
+  paragraphs: Array<string>;
 }
 
 /** One way of making the change. */
@@ -1104,6 +1272,28 @@ export interface RingChart {
   arcs: Array<Arc>;
 }
 
+/** What a key design costs, and what will hurt in it. */
+export interface SchemaReport {
+  /** The number of keys. */
+  keys: number;
+  /** The memory that each server has for data. */
+  memory: Size;
+  /** What it needs on memcached, leaving out any family that memcached cannot store. */
+  memcached: MemoryNeed;
+  /** What it needs on Redis 7.0. */
+  redis: MemoryNeed;
+  /** What the rule of thumb of 160 MB for a million keys gives. */
+  rule_of_thumb_bytes: number;
+  /** Each family's part. */
+  families: Array<FamilyCost>;
+  /** The findings, the gravest first. */
+  findings: Array<Finding>;
+  /** What to act on, apart from the findings. */
+  warnings: Array<string>;
+  /** What was taken for granted. */
+  assumptions: Array<string>;
+}
+
 /** One entry of a fleet's server list. */
 export interface ServerDescription {
   /** The host as the client's configuration spells it, or a socket's path. It is never resolved. */
@@ -1158,6 +1348,9 @@ export interface ServerShare {
   /** Their share of all bytes. */
   byte_share: number | null;
 }
+
+/** How much a finding matters. */
+export type Severity = "info" | "warning" | "error";
 
 export type Size = number;
 

@@ -2,6 +2,9 @@
 
 import type { FleetLike, KeysLike, ServerLike, SourceLike } from "../inputs.js";
 
+/** The bytes that a placeholder's values are made of. */
+export type Alphabet = "digits" | "hex" | "alphanumeric" | "word" | "text";
+
 /** A period of faster traffic. */
 export interface Burst {
   /** When it starts. */
@@ -168,6 +171,42 @@ export interface DescribeRequest {
   seed?: number | null;
 }
 
+/** Finds what will hurt in one or several fleets, and in the keys, TTLs and values sent to them. The command exits with 1 if it finds an error. */
+export interface DoctorRequest {
+  /** The fleet of each service. A file with no pool named stands for all its pools. */
+  fleet: FleetLike | ReadonlyArray<FleetLike>;
+  /** Keys, each repeated as often as it is requested. */
+  keys?: KeysLike | null;
+  /** The TTLs that the application gives. */
+  ttls?: Duration | ReadonlyArray<Duration>;
+  /** The sizes of the values that it stores. */
+  value_sizes?: Size | ReadonlyArray<Size>;
+  /** How the servers are started, where that is not memcached's default. */
+  store?: StoreSettings;
+  /** A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input. */
+  trace?: SourceLike | ReadonlyArray<SourceLike>;
+  /** The trace's layout. Needed only where its name and content leave that open. */
+  format?: TraceFormat | null;
+  /** Which columns of a CSV trace to use, where their names do not say. */
+  columns?: TraceColumns | null;
+  /** The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of a Unix time says otherwise. */
+  time_unit?: TimeUnit | null;
+  /** Count and skip the rows that cannot be read, instead of stopping at the first. */
+  skip_bad_rows?: boolean;
+  /** Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace and no workload, the traffic is a million Zipf reads. */
+  workload?: WorkloadSource | null;
+  /** Requests per second. It replaces a trace's own times; without either, 10,000/s. */
+  rate?: Rate | null;
+  /** The size of every value, for a workload or a trace without sizes. 300 bytes by default. */
+  value_size?: Size | null;
+  /** The TTL of every item, for a workload or wherever a trace gives none. */
+  ttl?: Duration | null;
+  /** Stop after this many requests. */
+  requests?: number | null;
+  /** The seed of a workload. */
+  seed?: number | null;
+}
+
 /** Seconds, or text such as "90s". */
 export type Duration = string | number;
 
@@ -288,6 +327,18 @@ export interface GenerateRequest {
   ttl?: Duration | null;
   /** The seed, in place of the workload's own. */
   seed?: number | null;
+}
+
+/** From a server list and where keys really are, ranks the clients and options that explain it. */
+export interface IdentifyRequest {
+  /** The servers, spelled and weighted as the client has them. */
+  servers: ServerList;
+  /** The server that holds each key. */
+  observed?: { [name: string]: string } | null;
+  /** A file with a key and its server on each line. */
+  pairs?: SourceLike | null;
+  /** Each server's `lru_crawler metadump all`, or list of keys, in the order of the servers. */
+  dumps?: SourceLike | ReadonlyArray<SourceLike>;
 }
 
 /** Something assumed or noticed in reading a configuration. */
@@ -449,6 +500,18 @@ export interface ParseRequest {
   limit?: number;
 }
 
+/** What can stand for one `{name}` in the templates. */
+export interface Placeholder {
+  /** The bytes that its values are made of. */
+  alphabet: Alphabet;
+  /** Their usual length in bytes. Given alone, it is their only length. */
+  length?: number | null;
+  /** The shortest that they can be. */
+  min_length?: number | null;
+  /** The longest that they can be. */
+  max_length?: number | null;
+}
+
 /** Tries the strategies and step sizes side by side, and returns the quickest way from one fleet to another that keeps the database under its limit. It also finds the server whose loss hurts most. */
 export interface PlanRequest {
   /** The fleet now. */
@@ -521,6 +584,9 @@ export interface PlanRequest {
 
 /** A count per second, or text such as "2/h". */
 export type Rate = string | number;
+
+/** What a key holds. */
+export type RedisType = "string" | "hash" | "list" | "set" | "sorted-set";
 
 /** Plays a trace or a workload into one server or a whole fleet, and reports the hit ratio, the causes of misses, and where the memory went. */
 export interface ReplayRequest {
@@ -622,6 +688,46 @@ export interface Scan {
   share?: number | null;
   /** The time from one start to the next, if it repeats. */
   every?: Duration | null;
+}
+
+/** Keys that follow one template and hold like values. */
+export interface SchemaFamily {
+  /** What to call it. By default, its template. */
+  name?: string | null;
+  /** The key, with `{name}` for each part that varies. `{{name}}` makes that part a hash tag. */
+  template: string;
+  /** How many such keys there are. */
+  count: number;
+  /** What each key holds. Default: "string". */
+  type?: RedisType;
+  /** The size of the value, or of each member or hash value. */
+  value_size?: Size | null;
+  /** Whether those are integers, with that many digits. Redis stores integers in less room. */
+  integers?: boolean;
+  /** How many members or fields each collection has. */
+  members?: number | null;
+  /** The size of each field's name in a hash. 8 bytes by default. */
+  field_size?: Size | null;
+  /** A hash's fields with the size of each value, in place of members and value_size. */
+  fields?: { [name: string]: Size } | null;
+  /** How long each key lives. */
+  ttl?: Duration | null;
+}
+
+/** Checks a key design for collisions, illegal keys and keys that land apart, and works out its memory on memcached and on Redis. The command exits with 1 if it finds an error. */
+export interface SchemaRequest {
+  /** The families of keys. */
+  families: ReadonlyArray<SchemaFamily>;
+  /** What can stand for each `{name}`. Otherwise `id`, `uid` and `*_id` are digits, and the rest any text. */
+  placeholders?: { [name: string]: Placeholder };
+  /** Groups of families, by name, whose keys are used together. */
+  together?: ReadonlyArray<ReadonlyArray<string>>;
+  /** The memory that each server has for data. Default: 17179869184. */
+  memory?: Size;
+  /** The fleet, to see whether keys used together share a server. */
+  fleet?: FleetLike | null;
+  /** How memcached is started, where that is not its default. */
+  store?: StoreSettings;
 }
 
 /** One entry of a fleet's server list. */
@@ -755,6 +861,46 @@ export interface SpreadRequest {
   requests?: number | null;
   /** The seed of a workload. */
   seed?: number | null;
+}
+
+/** How a server is started. The defaults are memcached's. */
+export interface StoreSettings {
+  /** Memory for items (`-m`). Default: 67108864. */
+  memory?: Size;
+  /** The ratio between the chunk sizes of neighbouring slab classes (`-f`). Default: 1.25. */
+  growth_factor?: number;
+  /** Bytes for key, value and flags in the smallest chunk (`-n`). Default: 48. */
+  min_space?: number;
+  /** The largest item, header and key included (`-I`). Default: 1048576. */
+  max_item_size?: Size;
+  /** Whether items carry a CAS token (false for `-C`). Default: true. */
+  cas?: boolean;
+  /** Whether a full class evicts, or else refuses the write (false for `-M`). Default: true. */
+  evictions?: boolean;
+  /** The release to model. The page mover changed in 1.6.34. Default: "1.6.18". */
+  version?: string;
+  /** The largest chunk. Larger items are split (`-o slab_chunk_max`). Default: 524288. */
+  slab_chunk_max?: Size;
+  /** Whether pages move between classes (`-o slab_automove`). Default: true. */
+  slab_automove?: boolean;
+  /** A page moves to a class whose oldest item is under this share of the donor's age. Default: 0.8. */
+  slab_automove_ratio?: number;
+  /** The seconds of history that automove weighs: by default 30, or 10 from 1.6.34. */
+  slab_automove_window?: number | null;
+  /** Whether there are hot, warm and cold queues and background work (false for `-o no_lru_maintainer`). Default: true. */
+  lru_maintainer?: boolean;
+  /** Whether expired items are sought out in the background (false for `-o no_lru_crawler`). Default: true. */
+  lru_crawler?: boolean;
+  /** The percentage of a class's bytes that may be hot. Default: 20. */
+  hot_lru_pct?: number;
+  /** The percentage of a class's bytes that may be warm. Default: 40. */
+  warm_lru_pct?: number;
+  /** How old a hot item may be, as a multiple of the age of the coldest. Default: 0.2. */
+  hot_max_factor?: number;
+  /** How old a warm item may be, as a multiple of the age of the coldest. Default: 2.0. */
+  warm_max_factor?: number;
+  /** Whether `stats sizes` answers (`-o track_sizes`). */
+  track_sizes?: boolean;
 }
 
 /** How a change is carried out. */

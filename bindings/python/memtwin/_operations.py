@@ -37,7 +37,10 @@ __all__ = [
     "sync_replay",
     "sync_show",
     "import_fleet",
+    "doctor",
+    "identify",
     "decode",
+    "schema",
     "parse",
 ]
 
@@ -878,6 +881,80 @@ def import_fleet(
     return _run("import", _reports.ImportReport, locals(), [])
 
 
+def doctor(
+    fleet: FleetLike | Sequence[FleetLike],
+    *,
+    keys: KeysLike | None = None,
+    ttls: _requests.Duration | timedelta | Sequence[_requests.Duration | timedelta] | None = None,
+    value_sizes: _requests.Size | Sequence[_requests.Size] | None = None,
+    store: _requests.StoreSettings | None = None,
+    trace: SourceLike | Sequence[SourceLike] | None = None,
+    format: _requests.TraceFormat | None = None,
+    columns: _requests.TraceColumns | None = None,
+    time_unit: _requests.TimeUnit | None = None,
+    skip_bad_rows: bool | None = None,
+    workload: _requests.WorkloadSource | None = None,
+    rate: _requests.Rate | None = None,
+    value_size: _requests.Size | None = None,
+    ttl: _requests.Duration | timedelta | None = None,
+    requests: int | None = None,
+    seed: int | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.DoctorReport:
+    """Finds what will hurt in one or several fleets, and in the keys, TTLs and values sent to
+    them. The command exits with 1 if it finds an error.
+
+    Args:
+        fleet: The fleet of each service. A file with no pool named stands for all its pools.
+        keys: Keys, each repeated as often as it is requested.
+        ttls: The TTLs that the application gives.
+        value_sizes: The sizes of the values that it stores.
+        store: How the servers are started, where that is not memcached's default.
+        trace: A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard
+            input.
+        format: The trace's layout. Needed only where its name and content leave that open.
+        columns: Which columns of a CSV trace to use, where their names do not say.
+        time_unit: The unit of a CSV trace's numeric times. Seconds, unless the column's name or
+            the size of a Unix time says otherwise.
+        skip_bad_rows: Count and skip the rows that cannot be read, instead of stopping at the
+            first.
+        workload: Synthetic traffic: a preset's name, a TOML file, or the description itself.
+            With no trace and no workload, the traffic is a million Zipf reads.
+        rate: Requests per second. It replaces a trace's own times; without either, 10,000/s.
+        value_size: The size of every value, for a workload or a trace without sizes. 300 bytes
+            by default.
+        ttl: The TTL of every item, for a workload or wherever a trace gives none.
+        requests: Stop after this many requests.
+        seed: The seed of a workload.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("doctor", _reports.DoctorReport, locals(), ["keys"])
+
+
+def identify(
+    servers: _requests.ServerList,
+    *,
+    observed: Mapping[str, str] | None = None,
+    pairs: SourceLike | None = None,
+    dumps: SourceLike | Sequence[SourceLike] | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.IdentifyReport:
+    """From a server list and where keys really are, ranks the clients and options that explain
+    it.
+
+    Args:
+        servers: The servers, spelled and weighted as the client has them.
+        observed: The server that holds each key.
+        pairs: A file with a key and its server on each line.
+        dumps: Each server's `lru_crawler metadump all`, or list of keys, in the order of the
+            servers.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("identify", _reports.IdentifyReport, locals(), [])
+
+
 def decode(
     *,
     flags: int | None = None,
@@ -907,6 +984,33 @@ def decode(
         progress: Whether a long run shows a bar, or a function to call as it goes.
     """
     return _run("decode", _reports.DecodeReport, locals(), [])
+
+
+def schema(
+    *,
+    families: Sequence[_requests.SchemaFamily],
+    placeholders: Mapping[str, _requests.Placeholder] | None = None,
+    together: Sequence[Sequence[str]] | None = None,
+    memory: _requests.Size | None = None,
+    fleet: FleetLike | None = None,
+    store: _requests.StoreSettings | None = None,
+    progress: ProgressLike = True,
+    **unknown: NoReturn,
+) -> _reports.SchemaReport:
+    """Checks a key design for collisions, illegal keys and keys that land apart, and works out
+    its memory on memcached and on Redis. The command exits with 1 if it finds an error.
+
+    Args:
+        families: The families of keys.
+        placeholders: What can stand for each `{name}`. Otherwise `id`, `uid` and `*_id` are
+            digits, and the rest any text.
+        together: Groups of families, by name, whose keys are used together.
+        memory: The memory that each server has for data. Default: 17179869184.
+        fleet: The fleet, to see whether keys used together share a server.
+        store: How memcached is started, where that is not its default.
+        progress: Whether a long run shows a bar, or a function to call as it goes.
+    """
+    return _run("schema", _reports.SchemaReport, locals(), [])
 
 
 def parse(

@@ -247,6 +247,61 @@ class DescribeRequest(TypedDict, total=False):
     """The seed of a workload."""
 
 
+class DoctorRequest(TypedDict, total=False):
+    """Finds what will hurt in one or several fleets, and in the keys, TTLs and values sent to
+    them. The command exits with 1 if it finds an error."""
+
+    fleet: Required[FleetLike | Sequence[FleetLike]]
+    """The fleet of each service. A file with no pool named stands for all its pools."""
+
+    keys: KeysLike | None
+    """Keys, each repeated as often as it is requested."""
+
+    ttls: Duration | timedelta | Sequence[Duration | timedelta]
+    """The TTLs that the application gives."""
+
+    value_sizes: Size | Sequence[Size]
+    """The sizes of the values that it stores."""
+
+    store: StoreSettings
+    """How the servers are started, where that is not memcached's default."""
+
+    trace: SourceLike | Sequence[SourceLike]
+    """A trace, or several to read in turn: plain, gzip, zstd or xz. `-` is standard input."""
+
+    format: TraceFormat | None
+    """The trace's layout. Needed only where its name and content leave that open."""
+
+    columns: TraceColumns | None
+    """Which columns of a CSV trace to use, where their names do not say."""
+
+    time_unit: TimeUnit | None
+    """The unit of a CSV trace's numeric times. Seconds, unless the column's name or the size of
+    a Unix time says otherwise."""
+
+    skip_bad_rows: bool
+    """Count and skip the rows that cannot be read, instead of stopping at the first."""
+
+    workload: WorkloadSource | None
+    """Synthetic traffic: a preset's name, a TOML file, or the description itself. With no trace
+    and no workload, the traffic is a million Zipf reads."""
+
+    rate: Rate | None
+    """Requests per second. It replaces a trace's own times; without either, 10,000/s."""
+
+    value_size: Size | None
+    """The size of every value, for a workload or a trace without sizes. 300 bytes by default."""
+
+    ttl: Duration | timedelta | None
+    """The TTL of every item, for a workload or wherever a trace gives none."""
+
+    requests: int | None
+    """Stop after this many requests."""
+
+    seed: int | None
+    """The seed of a workload."""
+
+
 class FleetDescription(TypedDict, total=False):
     """Servers, the client that places keys on them, and its options."""
 
@@ -417,6 +472,23 @@ class GenerateRequest(TypedDict, total=False):
 
     seed: int | None
     """The seed, in place of the workload's own."""
+
+
+class IdentifyRequest(TypedDict, total=False):
+    """From a server list and where keys really are, ranks the clients and options that explain
+    it."""
+
+    servers: Required[ServerList]
+    """The servers, spelled and weighted as the client has them."""
+
+    observed: Mapping[str, str] | None
+    """The server that holds each key."""
+
+    pairs: SourceLike | None
+    """A file with a key and its server on each line."""
+
+    dumps: SourceLike | Sequence[SourceLike]
+    """Each server's `lru_crawler metadump all`, or list of keys, in the order of the servers."""
 
 
 class ImportNote(TypedDict, total=False):
@@ -635,6 +707,22 @@ class ParseRequest(TypedDict, total=False):
 
     limit: int
     """The most messages to list. All of them are counted."""
+
+
+class Placeholder(TypedDict, total=False):
+    """What can stand for one `{name}` in the templates."""
+
+    alphabet: Required[Alphabet]
+    """The bytes that its values are made of."""
+
+    length: int | None
+    """Their usual length in bytes. Given alone, it is their only length."""
+
+    min_length: int | None
+    """The shortest that they can be."""
+
+    max_length: int | None
+    """The longest that they can be."""
 
 
 class PlanRequest(TypedDict, total=False):
@@ -901,6 +989,64 @@ class Scan(TypedDict, total=False):
     """The time from one start to the next, if it repeats."""
 
 
+class SchemaFamily(TypedDict, total=False):
+    """Keys that follow one template and hold like values."""
+
+    name: str | None
+    """What to call it. By default, its template."""
+
+    template: Required[str]
+    """The key, with `{name}` for each part that varies. `{{name}}` makes that part a hash tag."""
+
+    count: Required[int]
+    """How many such keys there are."""
+
+    type: RedisType
+    """What each key holds."""
+
+    value_size: Size | None
+    """The size of the value, or of each member or hash value."""
+
+    integers: bool
+    """Whether those are integers, with that many digits. Redis stores integers in less room."""
+
+    members: int | None
+    """How many members or fields each collection has."""
+
+    field_size: Size | None
+    """The size of each field's name in a hash. 8 bytes by default."""
+
+    fields: Mapping[str, Size] | None
+    """A hash's fields with the size of each value, in place of members and value_size."""
+
+    ttl: Duration | timedelta | None
+    """How long each key lives."""
+
+
+class SchemaRequest(TypedDict, total=False):
+    """Checks a key design for collisions, illegal keys and keys that land apart, and works out
+    its memory on memcached and on Redis. The command exits with 1 if it finds an error."""
+
+    families: Required[Sequence[SchemaFamily]]
+    """The families of keys."""
+
+    placeholders: Mapping[str, Placeholder]
+    """What can stand for each `{name}`. Otherwise `id`, `uid` and `*_id` are digits, and the
+    rest any text."""
+
+    together: Sequence[Sequence[str]]
+    """Groups of families, by name, whose keys are used together."""
+
+    memory: Size
+    """The memory that each server has for data."""
+
+    fleet: FleetLike | None
+    """The fleet, to see whether keys used together share a server."""
+
+    store: StoreSettings
+    """How memcached is started, where that is not its default."""
+
+
 class ServerDescription(TypedDict, total=False):
     """One entry of a fleet's server list."""
 
@@ -1089,6 +1235,65 @@ class SpreadRequest(TypedDict, total=False):
 
     seed: int | None
     """The seed of a workload."""
+
+
+class StoreSettings(TypedDict, total=False):
+    """How a server is started. The defaults are memcached's."""
+
+    memory: Size
+    """Memory for items (`-m`)."""
+
+    growth_factor: float
+    """The ratio between the chunk sizes of neighbouring slab classes (`-f`)."""
+
+    min_space: int
+    """Bytes for key, value and flags in the smallest chunk (`-n`)."""
+
+    max_item_size: Size
+    """The largest item, header and key included (`-I`)."""
+
+    cas: bool
+    """Whether items carry a CAS token (false for `-C`)."""
+
+    evictions: bool
+    """Whether a full class evicts, or else refuses the write (false for `-M`)."""
+
+    version: str
+    """The release to model. The page mover changed in 1.6.34."""
+
+    slab_chunk_max: Size
+    """The largest chunk. Larger items are split (`-o slab_chunk_max`)."""
+
+    slab_automove: bool
+    """Whether pages move between classes (`-o slab_automove`)."""
+
+    slab_automove_ratio: float
+    """A page moves to a class whose oldest item is under this share of the donor's age."""
+
+    slab_automove_window: int | None
+    """The seconds of history that automove weighs: by default 30, or 10 from 1.6.34."""
+
+    lru_maintainer: bool
+    """Whether there are hot, warm and cold queues and background work (false for `-o
+    no_lru_maintainer`)."""
+
+    lru_crawler: bool
+    """Whether expired items are sought out in the background (false for `-o no_lru_crawler`)."""
+
+    hot_lru_pct: int
+    """The percentage of a class's bytes that may be hot."""
+
+    warm_lru_pct: int
+    """The percentage of a class's bytes that may be warm."""
+
+    hot_max_factor: float
+    """How old a hot item may be, as a multiple of the age of the coldest."""
+
+    warm_max_factor: float
+    """How old a warm item may be, as a multiple of the age of the coldest."""
+
+    track_sizes: bool
+    """Whether `stats sizes` answers (`-o track_sizes`)."""
 
 
 class SyncCheckRequest(TypedDict, total=False):
@@ -1424,6 +1629,7 @@ class Workload(TypedDict, total=False):
     """The same seed gives the same requests in every host. 1 by default."""
 
 
+Alphabet: TypeAlias = Literal["digits", "hex", "alphanumeric", "word", "text"]
 CacheModel: TypeAlias = Literal["memcached", "lru"]
 ColumnRef: TypeAlias = str | int
 Duration: TypeAlias = str | float
@@ -1431,6 +1637,7 @@ EventKind: TypeAlias = Literal["add", "remove", "reweight", "replace", "deploy",
 Isolation: TypeAlias = Literal["read committed", "repeatable read"]
 OnMiss: TypeAlias = Literal["fill", "none"]
 Rate: TypeAlias = str | float
+RedisType: TypeAlias = Literal["string", "hash", "list", "set", "sorted-set"]
 ServerList: TypeAlias = str | Sequence[str | ServerLike]
 Size: TypeAlias = str | float
 Source: TypeAlias = str | SourceForm2 | SourceForm3

@@ -75,11 +75,41 @@ class BlockTable(Record):
 
     kind: Literal["table"]
 
+    title: str
+    """The heading."""
+
+    columns: Rows[Column]
+    """The columns, in order."""
+
+    rows: Rows[Rows[Any]]
+    """One raw value per column in each row."""
+
+    terminal_rows: int | None
+    """The most rows that a terminal shows, if there is a limit. Pages show them all."""
+
 
 class BlockLines(Record):
     """One form of a value."""
 
     kind: Literal["lines"]
+
+    title: str
+    """The heading."""
+
+    x: Axis
+    """The horizontal axis."""
+
+    y: Axis
+    """The vertical axis."""
+
+    series: Rows[LineSeries]
+    """The lines."""
+
+    events: Rows[Marker]
+    """Vertical lines, such as the times of events."""
+
+    limits: Rows[Marker]
+    """Horizontal lines, such as a database's limit."""
 
 
 class BlockBars(Record):
@@ -87,11 +117,35 @@ class BlockBars(Record):
 
     kind: Literal["bars"]
 
+    title: str
+    """The heading."""
+
+    categories: Rows[str]
+    """The name of each group of bars."""
+
+    y: Axis
+    """What the bars measure."""
+
+    series: Rows[BarSeries]
+    """The bars of each colour."""
+
+    limits: Rows[Marker]
+    """Lines across the bars, such as a limit."""
+
 
 class BlockRing(Record):
     """One form of a value."""
 
     kind: Literal["ring"]
+
+    title: str
+    """The heading."""
+
+    owners: Rows[str]
+    """The names that `Arc.owner` indexes."""
+
+    arcs: Rows[Arc]
+    """The arcs in order, which together go once around."""
 
 
 class BlockSteps(Record):
@@ -99,11 +153,67 @@ class BlockSteps(Record):
 
     kind: Literal["steps"]
 
+    title: str
+    """The heading."""
+
+    steps: Rows[str]
+    """The sentences, without their numbers."""
+
+
+class BlockText(Record):
+    """One form of a value."""
+
+    kind: Literal["text"]
+
+    title: str
+    """The heading."""
+
+    paragraphs: Rows[str]
+    """The paragraphs."""
+
 
 class BlockCode(Record):
     """One form of a value."""
 
     kind: Literal["code"]
+
+    title: str
+    """The heading. A view that holds only an untitled listing prints as that text alone."""
+
+    text: str
+    """The text."""
+
+
+class CheckedFleet(Record):
+    """A fleet that was checked."""
+
+    name: str
+    """What the findings call it."""
+
+    client: str
+    """Its client, with any options that were set."""
+
+    servers: int
+    """How many servers it lists."""
+
+
+class ClientMatch(Record):
+    """A client and its options, and how much they explain."""
+
+    client: str
+    """The client."""
+
+    options: dict[str, Any]
+    """The options that differ from its defaults."""
+
+    explained: int
+    """The number of keys that are where it would put them."""
+
+    share: float
+    """Their share of the keys."""
+
+    order: Rows[str] | None
+    """The order in which the client must have the servers, if not the one given."""
 
 
 class ClientOption(Record):
@@ -444,6 +554,25 @@ class DifferingKey(Record):
     """Its server in the second."""
 
 
+class DoctorReport(Report):
+    """What will hurt."""
+
+    sound: bool
+    """Whether there is no error and no warning."""
+
+    findings: Rows[Finding]
+    """The findings, the gravest first."""
+
+    fleets: Rows[CheckedFleet]
+    """The fleets that were checked."""
+
+    warnings: Rows[str]
+    """What was wrong with the input."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
+
+
 class DumpedGroup(Record):
     """Some of the items of a metadump."""
 
@@ -460,6 +589,31 @@ class DumpedGroup(Record):
     """Their share of all dumped bytes."""
 
 
+class FamilyCost(Record):
+    """What one family of keys costs."""
+
+    name: str
+    """The family's name."""
+
+    example: str
+    """A usual key."""
+
+    keys: int
+    """The number of keys."""
+
+    memcached_bytes_per_key: int | None
+    """The bytes of the chunks that one key takes on memcached, unless it cannot be stored."""
+
+    redis_bytes_per_key: float
+    """The bytes of one key on Redis."""
+
+    redis_bytes: int
+    """The bytes of all of them."""
+
+    redis_encoding: str
+    """What Redis's `OBJECT ENCODING` says of them."""
+
+
 class Figure(Record):
     """One line of a summary."""
 
@@ -468,6 +622,28 @@ class Figure(Record):
 
     value: str
     """Its value, formatted."""
+
+
+class Finding(Record):
+    """Something that will hurt."""
+
+    code: FindingCode
+    """What kind of finding it is."""
+
+    severity: Severity
+    """How much it matters."""
+
+    about: Rows[str]
+    """The fleets or key families that it is about."""
+
+    message: str
+    """What is wrong."""
+
+    evidence: dict[str, Any]
+    """The figures behind that."""
+
+    fix: str
+    """What to do. Any lines after the first are in the client's own syntax."""
 
 
 class FleetDescription(Record):
@@ -579,6 +755,35 @@ class HottestKey(Record):
 
     server: str | None
     """The server that bears them."""
+
+
+class IdentifyReport(Report):
+    """The clients that explain where keys are."""
+
+    verdict: IdentifyVerdict
+    """How well the evidence settles the client."""
+
+    keys: int
+    """The number of distinct keys observed."""
+
+    chance: float
+    """The share that a wrong guess can explain: that of the fullest server."""
+
+    tied: int
+    """How many matches share first place."""
+
+    telling_key: str | None
+    """A key on which they differ. Store it, and see where it lands. There is none if they place
+    keys alike."""
+
+    matches: Rows[ClientMatch]
+    """The best matches, and the next few. The simplest options come first among equals."""
+
+    warnings: Rows[str]
+    """What to act on."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
 
 
 class ImportNote(Record):
@@ -903,6 +1108,22 @@ class Marker(Record):
     """Where it crosses its axis."""
 
 
+class MemoryNeed(Record):
+    """What a design needs on one kind of server."""
+
+    bytes: int
+    """The bytes in all: memcached's slab pages, or the growth of Redis's `used_memory`."""
+
+    bytes_per_key: float
+    """The bytes for each key, which is also MB for each million keys."""
+
+    servers: int | None
+    """The servers of the given size that hold it, unless no number of them can."""
+
+    index_bytes: int | None
+    """memcached's hash table, which lies outside its memory limit. Redis's is in `bytes`."""
+
+
 class MigrateReport(Report):
     """What a scenario does, over time."""
 
@@ -1129,6 +1350,16 @@ class ParsedMessage(Record):
 
     meaning: str
     """What it means."""
+
+
+class Passage(Record):
+    """Paragraphs under a heading."""
+
+    title: str
+    """The heading."""
+
+    paragraphs: Rows[str]
+    """The paragraphs."""
 
 
 class PlanCandidate(Record):
@@ -1539,6 +1770,37 @@ class RingChart(Record):
 
     arcs: Rows[Arc]
     """The arcs in order, which together go once around."""
+
+
+class SchemaReport(Report):
+    """What a key design costs, and what will hurt in it."""
+
+    keys: int
+    """The number of keys."""
+
+    memory: Size
+    """The memory that each server has for data."""
+
+    memcached: MemoryNeed
+    """What it needs on memcached, leaving out any family that memcached cannot store."""
+
+    redis: MemoryNeed
+    """What it needs on Redis 7.0."""
+
+    rule_of_thumb_bytes: int
+    """What the rule of thumb of 160 MB for a million keys gives."""
+
+    families: Rows[FamilyCost]
+    """Each family's part."""
+
+    findings: Rows[Finding]
+    """The findings, the gravest first."""
+
+    warnings: Rows[str]
+    """What to act on, apart from the findings."""
+
+    assumptions: Rows[str]
+    """What was taken for granted."""
 
 
 class ServerDescription(Record):
@@ -2485,10 +2747,12 @@ class View(Record):
     """Whether a check found something, which makes the command exit with 1."""
 
 
-Block: TypeAlias = BlockTable | BlockLines | BlockBars | BlockRing | BlockSteps | BlockCode
+Block: TypeAlias = BlockTable | BlockLines | BlockBars | BlockRing | BlockSteps | BlockText | BlockCode
 CacheModel: TypeAlias = Literal["memcached", "lru"]
 ConfigForm: TypeAlias = Literal["list", "env", "libmemcached", "elasticache", "php", "php-ini", "zend", "django", "postgresql", "nginx", "twemproxy", "mcrouter", "json", "yaml"]
 Duration: TypeAlias = float
+FindingCode: TypeAlias = Literal["placement_differs", "servers_differ", "order_differs", "spelling_differs", "weights_differ", "prefix_differs", "values_differ", "modulo_placement", "weights_ignored", "narrow_hash", "idle_server", "skewed_share", "too_many_servers", "duplicate_server", "server_down", "distribution_switched", "ignored_setting", "ignored_tcp_port", "unexpected_port", "illegal_key", "key_too_long", "key_collision", "hot_key", "ttl_too_long", "value_too_large", "slab_boundary", "keys_apart", "encoding_cliff"]
+IdentifyVerdict: TypeAlias = Literal["identified", "several", "partial", "none"]
 Isolation: TypeAlias = Literal["read committed", "repeatable read"]
 LayoutKind: TypeAlias = Literal["ring", "modulo", "slots", "rendezvous", "positional"]
 OnMiss: TypeAlias = Literal["fill", "none"]
@@ -2497,6 +2761,7 @@ Rate: TypeAlias = float
 ReadOutcome: TypeAlias = Literal["same", "as_text", "other_type", "undecoded", "miss", "error", "wrong"]
 ServerChange: TypeAlias = Literal["unchanged", "added", "removed", "reweighted"]
 ServerList: TypeAlias = Rows[ServerDescription]
+Severity: TypeAlias = Literal["info", "warning", "error"]
 Size: TypeAlias = float
 Strategy: TypeAlias = Literal["all-at-once", "one-by-one", "weight-steps", "read-old", "copy-hot", "spare-pool"]
 StreamSide: TypeAlias = Literal["requests", "replies"]
