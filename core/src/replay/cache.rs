@@ -183,9 +183,7 @@ impl Cache {
 
     #[inline(always)]
     fn prefetch_item(&self, id: u64) {
-        if let Model::Memcached(cache) = &self.model {
-            cache.prefetch_item(id);
-        }
+        either!(&self.model, cache => cache.prefetch_item(id));
     }
 
     /// The live items, those most worth keeping first.
@@ -289,10 +287,18 @@ impl Cache {
         }
         match (self.read(request), request.note) {
             (Some(item), _) => Outcome::Hit(item.stamp),
-            (None, Note::Held) => match (self.has_filled(), self.fill(request, stamp)) {
-                (false, WriteOutcome::Stored) => Outcome::Hit(stamp),
-                (_, fill) => Outcome::Miss(Some(fill)),
-            },
+            (None, Note::Held) => {
+                // It is older than all that the log has shown, so a cache that has evicted would
+                // have lost it. Without fills, though, the log is taken at its word.
+                let is_here = !(self.fills && self.has_filled());
+                match self.fill(request, stamp) {
+                    WriteOutcome::Stored if is_here && self.read(request).is_some() => {
+                        Outcome::Hit(stamp)
+                    }
+                    fill => Outcome::Miss(Some(fill)),
+                }
+            }
+            (None, Note::StillHeld) => Outcome::Miss(Some(self.fill(request, stamp))),
             (None, Note::Hit) => Outcome::Miss(self.fills.then(|| self.fill(request, stamp))),
             (None, _) => Outcome::Miss(None),
         }

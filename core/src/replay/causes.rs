@@ -151,11 +151,23 @@ impl CauseTracker {
             Some((_, old)) => *old = fate,
             None => {
                 self.fates.insert_unique(table_hash(id), (id, fate), |(id, _)| table_hash(*id));
-                while self.fates.len() > self.most_keys {
-                    self.halvings += 1;
-                    self.fates.retain(|(id, _)| is_followed(*id, self.halvings));
+                if self.fates.len() > self.most_keys {
+                    self.thin_out();
                 }
             }
         }
+    }
+
+    #[cold]
+    fn thin_out(&mut self) {
+        // Once the causes are estimates anyway, a table that fits the processor's cache will do.
+        if self.is_exact() {
+            self.most_keys = (self.most_keys / 4).max(SERVER_KEYS);
+        }
+        while self.fates.len() > self.most_keys {
+            self.halvings += 1;
+            self.fates.retain(|(id, _)| is_followed(*id, self.halvings));
+        }
+        self.fates.shrink_to(self.most_keys + 1, |(id, _)| table_hash(*id));
     }
 }

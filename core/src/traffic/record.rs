@@ -40,8 +40,10 @@ pub enum Note {
     None,
     /// A read that hit.
     Hit,
-    /// A read that hit an item stored before the log began.
+    /// The first read of an item that was stored before the log began.
     Held,
+    /// A later hit on such an item, which no write in the log would bring back.
+    StillHeld,
     /// A read that missed. Any fill is a request of its own.
     Missed,
     /// A read that found its item expired or flushed.

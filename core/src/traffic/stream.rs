@@ -222,8 +222,8 @@ impl Requests {
         let mut sentences: Vec<String> = assumed.map(|(_, sentence)| sentence.clone()).collect();
         if self.status.remarks.held_reads > 0 && wanted(Aspect::Sizes) {
             sentences.push(format!(
-                "The log began on a warm server: {} found an item stored earlier. Such an item \
-                 is taken to be in a cache that has not yet had to evict.",
+                "The log began on a warm server: {} found an item stored earlier. Each counts \
+                 as a hit, unless `on_miss` is fill and the cache has already had to evict.",
                 plural(self.status.remarks.held_reads, "read")
             ));
         }

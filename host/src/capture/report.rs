@@ -73,7 +73,7 @@ impl CapturedServer {
             share.filter(|_| *dropped > 0).map(|share| {
                 format!(
                     "{server} dropped {} ({share}), so a replay will miss requests. Capture at a \
-                     quieter time, or raise -o worker_logbuf_size and watcher_logbuf_size.",
+                     quieter time, or from a machine nearer to it.",
                     plural(*dropped, "log line")
                 )
             }),

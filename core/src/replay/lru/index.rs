@@ -2,6 +2,8 @@
 //!
 //! An entry whose position is before the log's tail is simply free, so an eviction never comes here.
 
+use std::hint::select_unpredictable;
+
 use crate::store::prefetch;
 
 const WAYS: usize = 5;
@@ -64,6 +66,14 @@ impl Index {
     pub(super) fn prefetch(&self, id: u64) {
         let (part, bucket) = self.home(id);
         prefetch(&self.parts[part][bucket]);
+    }
+
+    /// The position of `id` if it is in its home bucket, without a branch. It may be out of date.
+    #[inline(always)]
+    pub(super) fn likely(&self, id: u64) -> u32 {
+        let (part, bucket) = self.home(id);
+        let Bucket { ids, positions, .. } = &self.parts[part][bucket];
+        (0..WAYS).fold(0, |found, way| select_unpredictable(ids[way] == id, positions[way], found))
     }
 
     /// The entry for `id` with a position from `tail` on, and that position.

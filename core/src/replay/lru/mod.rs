@@ -11,7 +11,7 @@ pub(super) use stack::Stack;
 
 use super::Capacity;
 use crate::store::rules::{self, BOOT_TIME, Entry, Mode, NEVER, Write};
-use crate::store::{ShadowItem, WriteOutcome};
+use crate::store::{ShadowItem, WriteOutcome, prefetch};
 
 /// Positions start here, so that 0 is always before the tail.
 const FIRST: u32 = 1;
@@ -112,6 +112,14 @@ impl Lru {
     #[inline(always)]
     pub(super) fn prefetch(&self, id: u64) {
         self.index.prefetch(id);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_item(&self, id: u64) {
+        let position = self.index.likely(id) as usize;
+        self.sizes.0.get(position).map(prefetch);
+        self.deadlines.0.get(position).map(prefetch);
+        self.live.get(position / 64).map(prefetch);
     }
 
     #[inline(always)]
@@ -305,7 +313,9 @@ impl Lru {
         });
 
         // A sweep visits the whole index, so the log must last long enough to pay for it.
-        let slack = (2 * self.len).max(self.index.room).max(MIN_SLACK);
+        // With deadlines each position costs twice the memory.
+        let usual = (2 * self.len).max(self.index.room);
+        let slack = (usual >> u32::from(!self.deadlines.0.is_empty())).max(MIN_SLACK);
         self.end = u32::try_from(self.len + slack).unwrap_or(u32::MAX);
         for column in [&mut self.sizes, &mut self.deadlines, &mut self.stamps] {
             column.close_up(&self.live, self.end);

@@ -45,6 +45,8 @@ choice! {
     }
 }
 
+const MAX_LOGS: usize = 256;
+
 /// Which fields a file records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Fields {
@@ -85,7 +87,12 @@ pub(super) struct Trace {
 pub(super) fn open(traffic: &Traffic, host: &Host, reading: Reading) -> Result<(Trace, Origin)> {
     let (decoder, format) = open_file(&traffic.trace.0[0], traffic, host)?;
     let origin = describe(traffic, format, &*decoder)?;
-    Ok((Trace::new(traffic.clone(), host, decoder, reading)?, origin))
+    let mut traffic = traffic.clone();
+    if format == TraceFormat::Watch {
+        // One decoder has taken all the files.
+        traffic.trace.0.truncate(1);
+    }
+    Ok((Trace::new(traffic, host, decoder, reading)?, origin))
 }
 
 pub(super) fn open_keys(keys: &KeySource, host: &Host) -> Result<(Trace, Origin)> {
@@ -126,10 +133,22 @@ fn open_file(
     let decoder: Box<dyn Decoder> = match format {
         Cache2k | OracleGeneral => Box::new(binary::Records::new(input, format)?),
         Twitter | Meta | Csv => Box::new(table::Table::new(input, format, traffic)?),
-        Watch => Box::new(watch::WatchLog::new(input)),
+        Watch => Box::new(watch::WatchLog::new(with_other_logs(input, traffic, host)?)),
         Keys => Box::new(lines::KeyLines(input)),
     };
     Ok((decoder, format))
+}
+
+/// Logs carry the time of day and usually overlap, so all are opened at once and merged.
+fn with_other_logs(first: Input, traffic: &Traffic, host: &Host) -> Result<Vec<Input>> {
+    if traffic.trace.0.len() > MAX_LOGS {
+        return Err(Error::limit("at most 256 watch logs can be merged").in_field("trace"));
+    }
+    let open = |source| {
+        let mut input = Input::open(host.open(source)?)?;
+        input.expect_text().map(|()| input)
+    };
+    std::iter::once(Ok(first)).chain(traffic.trace.0.iter().skip(1).map(open)).collect()
 }
 
 fn describe(traffic: &Traffic, format: TraceFormat, decoder: &dyn Decoder) -> Result<Origin> {
@@ -191,8 +210,8 @@ impl Trace {
     /// Moves on to the next file, and says whether there was one.
     fn open_next(&mut self) -> Result<bool> {
         let Some(source) = self.traffic.trace.0.get(self.file + 1) else { return Ok(false) };
-        let (decoder, _) = open_file(source, &self.traffic, &self.host)?;
-        if decoder.fields() != self.decoder.fields() {
+        let (decoder, format) = open_file(source, &self.traffic, &self.host)?;
+        if decoder.fields() != self.decoder.fields() || format == TraceFormat::Watch {
             let reason = "this file does not record the same fields as the one before it";
             return Err(Error::malformed(reason).in_file(source.name()));
         }

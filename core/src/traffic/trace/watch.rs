@@ -4,7 +4,9 @@
 //! wait in a queue until later lines can no longer change what they mean.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
+use std::collections::{BinaryHeap, VecDeque};
 
 use super::input::Input;
 use super::{Decoder, Fields, Sink};
@@ -15,6 +17,8 @@ use crate::{Error, Result};
 
 /// How many requests wait for the lines that explain them.
 const QUEUE_LEN: usize = 1 << 15;
+
+const LINES_AT_A_TIME: usize = 1 << 14;
 
 /// How far back a store or delete looks for its own lookup.
 const OWN_LOOKUP_REACH: usize = 256;
@@ -77,11 +81,17 @@ impl<'a> LogField<'a> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Client {
+    /// The file, and the server within a capture of several.
+    server: (usize, u32),
+    connection: u32,
+}
+
 struct Waiting {
     request: Access,
     key: Vec<u8>,
-    /// The server, in a capture of several, and the connection.
-    client: (u32, u32),
+    client: Client,
     is_own_lookup: bool,
 }
 
@@ -90,12 +100,17 @@ struct Recent {
     /// The high half of the key's fingerprint.
     tag: u32,
     ttl: i32,
+    /// Whether the log has shown only hits on it.
+    predates_log: bool,
     /// One more than the serial number of a miss that no store has answered yet, or 0.
     miss: u64,
 }
 
+/// The logs of one or more servers, merged by time.
 pub(super) struct WatchLog {
-    input: Input,
+    inputs: Vec<Input>,
+    /// The time of the next line of each file that has one.
+    turns: BinaryHeap<Reverse<(u64, usize)>>,
     state: State,
 }
 
@@ -104,19 +119,30 @@ struct State {
     queue: VecDeque<Waiting>,
     /// The serial number of the request at the front of the queue.
     released: u64,
+    /// How many requests at the front of the queue have been explained.
+    explained: usize,
     recent: Vec<Recent>,
     spare_keys: Vec<Vec<u8>>,
 }
 
 impl WatchLog {
-    pub(super) fn new(input: Input) -> Self {
+    pub(super) fn new(inputs: Vec<Input>) -> Self {
+        let turn = |(file, input)| Reverse((next_time(input), file));
+        let turns = inputs.iter().enumerate().map(turn).collect();
         let recent = vec![Recent::default(); RECENT_KEYS];
-        Self { input, state: State { recent, ..State::default() } }
+        Self { inputs, turns, state: State { recent, ..State::default() } }
     }
 }
 
+/// The time of a file's next line, or 0 if that has none.
+fn next_time(input: &Input) -> u64 {
+    let first_word = input.data().split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    let [ts] = LogLine(first_word).fields(["ts"]);
+    ts.value.and_then(|_| ts.time().ok()).unwrap_or(0)
+}
+
 impl State {
-    fn read(&mut self, line: &[u8], sink: &mut Sink) -> Result<()> {
+    fn read(&mut self, line: &[u8], file: usize, sink: &mut Sink) -> Result<()> {
         let line = line.trim_ascii();
         if !line.starts_with(b"ts=") {
             return read_other(line, sink);
@@ -138,7 +164,7 @@ impl State {
         }
         let key = key.key()?;
         let optional = |field: LogField<'_>| field.value.map_or(Ok(0), |_| field.number::<u32>());
-        let client = (optional(server)?, optional(cfd)?);
+        let client = Client { server: (file, optional(server)?), connection: optional(cfd)? };
         let mut request =
             Access { op, size: size.number::<i32>()?.max(0) as u32, ..Access::get(&key) };
         if key_size.value.is_some() {
@@ -169,17 +195,15 @@ impl State {
         kept.clear();
         kept.extend_from_slice(if sink.keeps_keys { &key } else { b"" });
         self.queue.push_back(Waiting { request, key: kept, client, is_own_lookup: false });
-        if self.queue.len() > OWN_LOOKUP_REACH {
-            self.explain(self.queue.len() - 1 - OWN_LOOKUP_REACH);
-        }
+        self.explain_all_but(OWN_LOOKUP_REACH);
         Ok(())
     }
 
     /// Marks the read that the server logged on its way to `change`. A delete names no connection.
-    fn mark_own_lookup(&mut self, change: &Access, client: (u32, u32)) {
+    fn mark_own_lookup(&mut self, change: &Access, client: Client) {
         let mut earlier = self.queue.iter_mut().rev().take(OWN_LOOKUP_REACH);
         let previous = earlier.find(|it| match change.op {
-            Op::Delete => it.client.0 == client.0 && it.request.id == change.id,
+            Op::Delete => it.client.server == client.server && it.request.id == change.id,
             _ => it.client == client,
         });
         if let Some(it) =
@@ -189,16 +213,25 @@ impl State {
         }
     }
 
+    fn explain_all_but(&mut self, latest: usize) {
+        while self.explained + latest < self.queue.len() {
+            self.explain(self.explained);
+            self.explained += 1;
+        }
+    }
+
     /// Relates the request at `index` to earlier ones for its key, once it is known to be real.
     fn explain(&mut self, index: usize) {
         let Waiting { request, is_own_lookup: false, .. } = &mut self.queue[index] else { return };
         let recent = &mut self.recent[(request.id % RECENT_KEYS as u64) as usize];
         let tag = (request.id >> 32) as u32;
-        if recent.tag != tag {
-            *recent = Recent { tag, ..Recent::default() };
-            if request.note == Note::Hit {
-                request.note = Note::Held;
-            }
+        let is_new = recent.tag != tag;
+        if is_new {
+            *recent = Recent { tag, predates_log: true, ..Recent::default() };
+        }
+        recent.predates_log &= request.note == Note::Hit;
+        if recent.predates_log {
+            request.note = if is_new { Note::Held } else { Note::StillHeld };
         }
         match (request.op, request.note) {
             (Op::Get, Note::Missed | Note::Lapsed) => {
@@ -229,7 +262,7 @@ impl State {
                 sink.remarks.held_reads += u64::from(request.note == Note::Held);
                 sink.push(request, &key);
             }
-            self.released += 1;
+            (self.released, self.explained) = (self.released + 1, self.explained - 1);
             self.spare_keys.push(key);
         }
     }
@@ -252,25 +285,29 @@ fn read_other(line: &[u8], sink: &mut Sink) -> Result<()> {
 
 impl Decoder for WatchLog {
     fn decode(&mut self, sink: &mut Sink) -> Result<bool> {
-        let Self { input, state } = self;
-        let was_finished = input.is_finished();
-        input.refill()?;
-        while sink.room() > 0
-            && let Some(line) = input.next_line()?
-        {
-            if let Err(error) = state.read(line, sink) {
+        let Self { inputs, turns, state } = self;
+        for _ in 0..LINES_AT_A_TIME {
+            let Some(mut turn) = turns.peek_mut().filter(|_| sink.room() > 0) else { break };
+            let Reverse((_, file)) = *turn;
+            let input = &mut inputs[file];
+            if let Some(line) = input.next_line()?
+                && let Err(error) = state.read(line, file, sink)
+            {
                 sink.bad_row(error.in_file(&input.name).at_line(input.line))?;
+            }
+            input.refill()?;
+            if input.is_finished() {
+                PeekMut::pop(turn);
+            } else if inputs.len() > 1 {
+                *turn = Reverse((next_time(&inputs[file]), file));
             }
             state.release(QUEUE_LEN, sink);
         }
-        if input.is_finished() {
-            if !was_finished {
-                let len = state.queue.len();
-                (len.saturating_sub(OWN_LOOKUP_REACH)..len).for_each(|index| state.explain(index));
-            }
+        if turns.is_empty() {
+            state.explain_all_but(0);
             state.release(0, sink);
         }
-        Ok(input.is_finished() && state.queue.is_empty())
+        Ok(turns.is_empty() && state.queue.is_empty())
     }
 
     fn fields(&self) -> Fields {
@@ -278,7 +315,8 @@ impl Decoder for WatchLog {
     }
 
     fn fraction(&self) -> Option<f64> {
-        self.input.fraction()
+        let parts = self.inputs.iter().map(Input::fraction);
+        Some(parts.sum::<Option<f64>>()? / self.inputs.len() as f64)
     }
 
     fn assume(&self, origin: &mut Origin) {

@@ -82,22 +82,33 @@ pub(super) fn classes(saved: &Saved, layout: &SlabLayout) -> Vec<InspectedClass>
     if ids.is_empty() {
         ids.extend(listed.keys());
     }
+    let stat_of = |id: u32, name: &str| saved.classes.get(&id)?.get(name).copied();
+    // `stats items` leaves out the classes that list no item.
+    let unlisted = ids.iter().find_map(|&id| stat_of(id, "number")).map(|_| 0);
+    // An item above the largest chunk is listed in the largest class, with pieces in others.
+    let pieces = |id| {
+        let chunks =
+            stat_of(id, "used_chunks")?.saturating_sub(stat_of(id, "number").or(unlisted)?);
+        Some(chunks.saturating_mul(stat_of(id, "chunk_size")?))
+    };
+    let all_pieces = ids.iter().copied().filter_map(pieces).fold(0, u64::saturating_add);
     let class = |id: u32| {
-        let stat = |name: &str| saved.classes.get(&id)?.get(name).copied();
-        let by_layout =
-            || Some(u64::from(*layout.chunk_sizes().get((id as usize).checked_sub(1)?)?));
-        let chunk_size =
-            stat("chunk_size").or_else(by_layout).filter(|size| (1..=PAGE_SIZE).contains(size));
+        let stat = |name| stat_of(id, name);
+        let by_layout = || layout.chunk_sizes().get((id as usize).checked_sub(1)?).copied();
+        let chunk_size = stat("chunk_size").or_else(|| by_layout().map(u64::from));
+        let chunk_size = chunk_size.filter(|size| (1..=PAGE_SIZE).contains(size));
         let listed = listed.get(&id);
-        let items = stat("number").or(stat("used_chunks")).or(listed.map(|it| it.items));
+        let items =
+            stat("number").or(unlisted).or(stat("used_chunks")).or(listed.map(|it| it.items));
         let bytes =
-            stat("mem_requested").or(listed.map(|it| it.bytes)).or(items.filter(|&it| it == 0));
-        let (pages, used) = (stat("total_pages"), stat("used_chunks").or(items));
+            stat("mem_requested").or(items.filter(|&it| it == 0)).or(listed.map(|it| it.bytes));
+        let pages = stat("total_pages");
         let wasted = || {
-            let rounding = used?.saturating_mul(chunk_size?).saturating_sub(bytes?);
-            Some(
-                rounding.saturating_add(pages.unwrap_or(0).saturating_mul(PAGE_SIZE % chunk_size?)),
-            )
+            let own = items?.saturating_mul(chunk_size?);
+            let is_largest = id as usize == layout.chunk_sizes().len();
+            let taken = own.saturating_add(if is_largest { all_pieces } else { 0 });
+            let page_ends = pages.unwrap_or(0).saturating_mul(PAGE_SIZE % chunk_size?);
+            Some(taken.saturating_sub(bytes?).saturating_add(page_ends))
         };
         InspectedClass {
             id,
@@ -114,7 +125,7 @@ pub(super) fn classes(saved: &Saved, layout: &SlabLayout) -> Vec<InspectedClass>
             starved: false,
         }
     };
-    let mut classes: Vec<_> = ids.into_iter().map(class).collect();
+    let mut classes: Vec<_> = ids.iter().copied().map(class).collect();
     for index in 0..classes.len() {
         classes[index].starved = donor(&classes[index], &classes).is_some();
     }
