@@ -3,11 +3,12 @@
 use memtwin_tests::{run, third_party_trace};
 use serde_json::json;
 
+use crate::MIB;
+
 /// A trace, its requests, the field that gives its capacities, and each capacity with its misses.
 type Reference = (&'static str, u64, &'static str, &'static [(u64, u64)]);
 
 const CLOUDPHYSICS: &str = "cloudphysics.oracleGeneral.bin.zst";
-const MIB: u64 = 1 << 20;
 
 #[rustfmt::skip]
 const REFERENCES: [Reference; 4] = [
@@ -25,6 +26,18 @@ fn replay_gives_every_reference_miss_count() {
             let report = run("replay", json!({ "trace": trace, "model": "lru", field: capacity }));
             assert_eq!(report["gets"], requests, "{name}");
             assert_eq!(report["misses"], misses, "{name} with {field} {capacity}");
+        }
+    }
+}
+
+#[test]
+fn one_curve_gives_them_too() {
+    for (name, _, field, rows) in REFERENCES {
+        let Some(trace) = third_party_trace(name) else { return };
+        let sizes: Vec<u64> = rows.iter().map(|&(capacity, _)| capacity).collect();
+        let report = run("curve", json!({ "trace": trace, "model": "lru", field: sizes }));
+        for (index, &(capacity, misses)) in rows.iter().enumerate() {
+            assert_eq!(report["points"][index]["misses"], misses, "{name} at {capacity}");
         }
     }
 }
