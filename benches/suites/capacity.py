@@ -1,0 +1,169 @@
+"""Replays and curves beside libcachesim, then every format and kind of traffic on its own."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness import MEMTWIN, ROOT, SCRATCH, Row, Timed, command, measure, race, self_timed
+
+REQUESTS = 10_000_000
+MIB = 1 << 20
+PEER = "libcachesim"
+
+# Times the call alone, in a process that `command` can hold to one core.
+FROM_PYTHON = """
+import json, sys, time, memtwin
+started = time.perf_counter()
+report = getattr(memtwin, sys.argv[1])(**json.loads(sys.argv[2]))
+print(json.dumps({"seconds": time.perf_counter() - started, "answer": report.to_dict()}))
+"""
+
+
+def zipf(keys: int, **more: Any) -> dict[str, Any]:
+    return {"keys": keys, "key_size": 20, "value_size": {"median": 300, "sigma": 1}, **more}
+
+
+def flags(request: dict[str, Any]) -> list[str]:
+    def text(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value)
+
+    return [f"--{name.replace('_', '-')}={text(value)}" for name, value in request.items()]
+
+
+def from_command(operation: str, request: dict[str, Any], cores: int = 1) -> Timed:
+    run = command(MEMTWIN, operation, "--json", *flags(request), cores=cores)
+    return replace(run, answer=json.loads(run.answer))
+
+
+def from_python(operation: str, request: dict[str, Any]) -> Timed:
+    return self_timed(sys.executable, "-c", FROM_PYTHON, operation, json.dumps(request))
+
+
+def trace(name: str, keys: int, layout: str, alpha: float = 1) -> str:
+    path = SCRATCH / name
+    if not path.exists():
+        request = {"workload": zipf(keys, alpha=alpha), "requests": REQUESTS, "format": layout}
+        from_command("generate", {**request, "output": str(path)})
+    return str(path)
+
+
+def peer(path: str, *sizes: int) -> Timed:
+    return self_timed(sys.executable, ROOT / "benches/peers/libcachesim_lru.py", path, *sizes)
+
+
+def same_misses(report: dict[str, Any], ratios: list[float]) -> bool:
+    misses = [point["misses"] for point in report.get("points", [report])]
+    return misses == [round(ratio * REQUESTS) for ratio in ratios]
+
+
+def near_misses(report: dict[str, Any], ratios: list[float]) -> bool:
+    """memcached is no plain LRU, so its misses can only be in the same region."""
+    return bool(report["gets"] == REQUESTS and abs(1 - report["hit_ratio"] - ratios[0]) < 0.05)
+
+
+def against_libcachesim() -> Iterator[Row]:
+    small = trace("1m.oracleGeneral.bin", 1_000_000, "oracle-general")
+    large = trace("10m.oracleGeneral.bin", 10_000_000, "oracle-general")
+    text = trace("1m.csv", 1_000_000, "twitter")
+    for work, path, model, sizes, target in [
+        ("Replay, plain LRU, binary trace, 1M keys", small, "lru", [64 * MIB], 3),
+        ("Replay, plain LRU, binary trace, 10M keys", large, "lru", [640 * MIB], 6),
+        ("Replay, plain LRU, CSV", text, "lru", [64 * MIB], 4),
+        ("Replay, memcached model, CSV", text, "memcached", [64 * MIB], 2),
+        ("Curve, 32 sizes, plain LRU", small, "lru", [n * 8 * MIB for n in range(1, 33)], 10),
+    ]:
+        operation, rounds = ("replay", 3) if len(sizes) == 1 else ("curve", 1)
+        memory = sizes[0] if len(sizes) == 1 else sizes
+        request = {"trace": path, "model": model, "memory": memory, "on_miss": "fill"}
+        for interface, ours in [("command", from_command), ("Python", from_python)]:
+            yield race(
+                work,
+                interface,
+                partial(ours, operation, request),
+                PEER,
+                partial(peer, path, *sizes),
+                items=REQUESTS,
+                target=target,
+                rounds=rounds,
+                same=same_misses if model == "lru" else near_misses,
+            )
+
+
+def memory_per_item() -> Iterator[Row]:
+    """The growth in peak memory from a small cache to a large one, over the growth in items."""
+    path = trace("flat.oracleGeneral.bin", 10_000_000, "oracle-general", alpha=0)
+    sizes = [64 * MIB, 2048 * MIB]
+
+    def per_item(peaks: list[Timed], reports: list[Timed]) -> float:
+        items = reports[1].answer["items"] - reports[0].answer["items"]
+        return float((peaks[1].peak_bytes - peaks[0].peak_bytes) / items)
+
+    runs = {
+        model: [from_command("replay", {"trace": path, "model": model, "memory": n}) for n in sizes]
+        for model in ["lru", "memcached"]
+    }
+    theirs = per_item([peer(path, size) for size in sizes], runs["lru"])
+    for model, pair in runs.items():
+        ours = per_item(pair, pair)
+        work, figure = f"Memory per cached item, {model}", f"{PEER}, {theirs:.0f} bytes"
+        yield Row(work, "command", f"{ours:.0f} bytes", figure, [theirs / ours], 2)
+
+
+def on_two_cores() -> Iterator[Row]:
+    path = trace("1m.oracleGeneral.bin", 1_000_000, "oracle-general")
+    request = {"trace": path, "memory": [n * 16 * MIB for n in range(1, 9)]}
+    yield race(
+        "Curve, 8 sizes, memcached model",
+        "command, two cores",
+        partial(from_command, "curve", request, cores=2),
+        "one core",
+        partial(from_command, "curve", request),
+        items=REQUESTS,
+        target=1.8,
+        rounds=3,
+    )
+
+
+def growth() -> Iterator[Row]:
+    """A replay from a pipe takes the same memory however long it is."""
+    pipe = '"$0" generate --workload twitter-52 --requests "$1" 2>/dev/null | "$0" replay "${@:2}"'
+    for requests in [20_000_000, 200_000_000]:
+        words = [MEMTWIN, requests, "--trace=-", "--on-miss=fill", "--memory=64MiB"]
+        run = partial(command, "bash", "-c", pipe, *words, cores=2)
+        work = f"Replay of {requests:,} requests from a pipe"
+        yield measure(work, "command, two cores", run, items=requests, rounds=1)
+
+
+def alone() -> Iterator[Row]:
+    def row(work: str, operation: str, request: dict[str, Any]) -> Row:
+        run = partial(from_command, operation, {"requests": REQUESTS, **request})
+        return measure(work, "command", run, items=REQUESTS, rounds=1)
+
+    for name, layout in [
+        ("1m.keys", "keys"),
+        ("1m-named.csv", "csv"),
+        ("1m-meta.csv", "meta"),
+        ("1m.csv.gz", "twitter"),
+        ("1m.csv.zst", "twitter"),
+    ]:
+        path = trace(name, 1_000_000, layout)
+        work = f"Replay, {layout} in {Path(name).suffix}"
+        yield row(work, "replay", {"trace": path, "on_miss": "fill"})
+    scans = zipf(1_000_000, scans=[{"keys": 1_000_000, "every": "5min"}])
+    for work, workload in [("write-heavy", "twitter-12"), ("TTLs", "twitter-4"), ("scans", scans)]:
+        yield row(f"Replay, workload with {work}", "replay", {"workload": workload})
+    text = trace("1m.csv", 1_000_000, "twitter")
+    yield row("Describe", "describe", {"trace": text})
+    yield row("Size for a hit ratio", "size", {"trace": text, "on_miss": "fill", "hit_ratio": 0.8})
+
+
+def rows() -> Iterator[Row]:
+    yield from against_libcachesim()
+    yield from memory_per_item()
+    yield from on_two_cores()
+    yield from growth()
+    yield from alone()
