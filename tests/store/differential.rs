@@ -234,7 +234,9 @@ fn administrative_commands() {
         stats cachedump|stats cachedump 1 x|stats cachedump 64 1|stats cachedump 5 0|stats sizes|\
         stats sizes_enable|stats sizes|stats sizes_disable|stats reset|stats noreply|\
         shutdown now|debugtime 5|verbosity 0 0|verbosity noreply|flush_all x|flush_all 0 0 0";
-    for command in commands.split('|').map(|command| format!("{command}\r\n")) {
+    let long_line = format!("set a b 0 0 3000\r\n{}", "x".repeat(3000));
+    let in_one_read = [&long_line, "mg k\r\nlru_crawler metadump all"];
+    for command in commands.split('|').chain(in_one_read).map(|command| format!("{command}\r\n")) {
         let [expected, reply] = [&mut real, &mut twin].map(|it| it.send(command.as_bytes()).0);
         assert_eq!(String::from_utf8(reply), String::from_utf8(expected), "{command}");
     }

@@ -39,7 +39,7 @@ proptest! {
 
     #[test]
     fn a_write_survives_encoding(
-        mode in select(&[Mode::Set, Mode::Add, Mode::Replace, Mode::Append, Mode::Prepend, Mode::Cas]),
+        mode in select(&Mode::ALL),
         key in key(), flags: u32, ttl: i32, token: u64, value: Vec<u8>, noreply: bool,
     ) {
         let (cas, data) = (if mode == Mode::Cas { token } else { 0 }, Data::Bytes(&value));

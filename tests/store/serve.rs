@@ -3,11 +3,15 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use memtwin::serve::{Clock, ServeOptions, Server};
+use memtwin::serve::{Clock, ServeOptions, Server, SharedStore};
 use memtwin_core::Code;
 use memtwin_core::units::Duration;
 
 use crate::support::{Client, START, Twin};
+
+fn start(options: ServeOptions) -> memtwin_core::Result<Server> {
+    Server::start(SharedStore::new(&Default::default(), Clock::Real, None)?, options)
+}
 
 #[test]
 fn it_listens_on_loopback_and_takes_the_usual_flags() {
@@ -79,15 +83,13 @@ fn a_unix_socket_replaces_a_dead_servers_but_not_a_file() {
         assert_eq!(std::io::read_to_string(client).unwrap(), "VERSION 1.6.18\r\n");
     }
     std::fs::write(&file, "precious").unwrap();
-    assert!(
-        Server::start(ServeOptions { socket: Some(file.clone()), ..Default::default() }).is_err()
-    );
+    assert!(start(ServeOptions { socket: Some(file.clone()), ..Default::default() }).is_err());
     assert_eq!(std::fs::read_to_string(file).unwrap(), "precious");
 }
 
 #[test]
 fn a_real_clock_expires_items_by_itself() {
-    let server = Server::start(ServeOptions::default()).unwrap();
+    let server = start(ServeOptions::default()).unwrap();
     let mut client = Client::new(server.address());
     assert_eq!(
         client.text("ms brief 1 T1\r\nv\r\nms lasting 1 T900\r\nv\r\n", "HD\r\nHD\r\n").len(),
@@ -100,14 +102,14 @@ fn a_real_clock_expires_items_by_itself() {
 #[test]
 fn it_stops_and_restarts_at_the_same_address() {
     let time = Some(Duration::seconds(START));
-    let mut server =
-        Server::start(ServeOptions { clock: Clock::Frozen, time, ..Default::default() }).unwrap();
-    let (address, store) = (server.address(), server.store().clone());
+    let store = SharedStore::new(&Default::default(), Clock::Frozen, time).unwrap();
+    let mut server = Server::start(store.clone(), ServeOptions::default()).unwrap();
+    let address = server.address();
     let mut client = Client::new(&address);
     assert_eq!(client.text("ms k 1\r\nv\r\n", "\n"), "HD\r\n");
     assert_eq!(client.stat("", "time"), START.to_string());
 
-    let taken = Server::start(ServeOptions { host: address.clone(), ..Default::default() });
+    let taken = start(ServeOptions { host: address.clone(), ..Default::default() });
     assert_eq!(taken.unwrap_err().code(), Code::Io);
 
     server.stop();

@@ -15,6 +15,9 @@ pub const MAX_GET_LINE: usize = 8 << 20;
 /// The largest value that any server stores.
 pub const MAX_VALUE: u32 = 1 << 30;
 
+/// The most that the real server reads from a socket at once.
+const SOCKET_READ: usize = 16 << 10;
+
 /// The outcome of one call to a parser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Step<T> {
@@ -68,6 +71,8 @@ impl Progress {
 #[derive(Clone, Debug)]
 pub struct RequestParser {
     max_value: u32,
+    /// A line up to this long is read if it arrives all at once.
+    max_whole_line: usize,
     is_binary: Option<bool>,
     progress: Progress,
     to_skip: u64,
@@ -83,7 +88,15 @@ impl RequestParser {
     /// A parser that skips values longer than `max_value` bytes instead of waiting for them.
     pub fn new(max_value: u32) -> Self {
         let max_value = max_value.min(MAX_VALUE);
-        Self { max_value, is_binary: None, progress: Progress::default(), to_skip: 0 }
+        let progress = Progress::default();
+        Self { max_value, max_whole_line: 0, is_binary: None, progress, to_skip: 0 }
+    }
+
+    /// Has it read a line that is over [`MAX_LINE`] but came whole in one read from a socket, as the
+    /// real server does. The messages then depend on how the input is split.
+    #[must_use]
+    pub fn on_socket(self) -> Self {
+        Self { max_whole_line: SOCKET_READ, ..self }
     }
 
     /// Whether the stream is in the binary protocol.
@@ -121,7 +134,8 @@ impl RequestParser {
     #[inline]
     fn command<'a>(&mut self, input: &'a [u8]) -> Option<(Request<'a>, usize)> {
         let mut line = self.progress.line(input, MAX_LINE)?;
-        if line.is_err() && starts_a_read(&input[..MAX_LINE]) {
+        let came_whole = || input.iter().take(self.max_whole_line).any(|&byte| byte == b'\n');
+        if line.is_err() && (starts_a_read(&input[..MAX_LINE]) || came_whole()) {
             line = self.progress.line(input, MAX_GET_LINE)?;
         }
         let (line, mut length) = match line {

@@ -38,6 +38,12 @@ impl Parser {
         Self::rendering(side, |bytes| bytes.iter().copied().map(char::from).collect())
     }
 
+    /// The same, for a side that a user has named.
+    pub fn for_side(name: Option<&str>) -> Result<Self> {
+        let side = name.map(str::parse).transpose().map_err(|error: Error| error.in_field("side"));
+        side.map(Self::new)
+    }
+
     /// A parser that turns keys and values into text with `render`.
     pub fn rendering(side: Option<StreamSide>, render: fn(&[u8]) -> String) -> Self {
         let (requests, replies) = Default::default();
@@ -47,11 +53,6 @@ impl Parser {
     /// The side being read, once it is known.
     pub fn side(&self) -> Option<StreamSide> {
         self.side
-    }
-
-    /// The bytes of an incomplete message that are being kept.
-    pub fn pending(&self) -> usize {
-        self.input.len()
     }
 
     /// The bytes after a message that no other can follow.

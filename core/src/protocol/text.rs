@@ -48,6 +48,10 @@ pub enum TextRequest<'a> {
 pub(super) type Refused = (&'static str, bool);
 
 impl Mode {
+    /// Every kind of write, in the order declared.
+    pub const ALL: [Self; 6] =
+        [Self::Set, Self::Add, Self::Replace, Self::Append, Self::Prepend, Self::Cas];
+
     /// The text protocol's name for it.
     pub fn command(self) -> &'static str {
         match self {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, Parser};
-use memtwin_core::store::{ServerVersion, StoreSettings};
+use memtwin_core::store::{PAGE_SIZE, ServerVersion, StoreSettings};
 use memtwin_core::units::Size;
 use memtwin_core::{Error, Result};
 
@@ -95,7 +95,7 @@ pub(super) struct Flags {
     pub(super) verbose: u8,
     /// Whether time passes by itself
     #[arg(long, value_enum, default_value_t, help_heading = "Beyond memcached")]
-    clock: Clock,
+    pub(super) clock: Clock,
     /// Let clients move the clock with `debugtime SECONDS`
     #[arg(long, help_heading = "Beyond memcached")]
     debugtime: bool,
@@ -118,7 +118,7 @@ impl Flags {
         Ok(parsed)
     }
 
-    pub(super) fn options(&self) -> Result<ServeOptions> {
+    pub(super) fn settings(&self) -> Result<StoreSettings> {
         if self.udp_port != 0 {
             return Err(Error::value("UDP is not supported; only -U 0 is accepted").in_field("-U"));
         }
@@ -137,16 +137,17 @@ impl Flags {
         for option in &self.extended {
             apply(option, &mut settings).map_err(|error| error.in_field("-o"))?;
         }
-        Ok(ServeOptions {
+        Ok(settings)
+    }
+
+    pub(super) fn options(&self) -> ServeOptions {
+        ServeOptions {
             host: self.listen.join(","),
             port: self.port,
             socket: self.unix_socket.clone(),
             max_connections: self.conn_limit,
-            clock: self.clock,
-            time: None,
             debugtime: self.debugtime,
-            settings,
-        })
+        }
     }
 }
 
@@ -175,6 +176,9 @@ fn apply(option: &str, settings: &mut StoreSettings) -> Result<()> {
         ("no_modern", "") => {
             (settings.slab_automove, settings.lru_crawler, settings.lru_maintainer) =
                 (false, false, false);
+            if settings.slab_chunk_max == StoreSettings::default().slab_chunk_max {
+                settings.slab_chunk_max = Size(PAGE_SIZE);
+            }
         }
         _ if EXTENDED.split(", ").any(|known| known == name) => {
             return Err(Error::value(format!("{option} is not supported")));

@@ -28,13 +28,15 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
         Ok(flags) => flags,
         Err(usage) => return Ok(usage.print().map_or(2, |()| usage.exit_code() as u8)),
     };
-    let options = flags.options()?;
+    let (settings, options) = (flags.settings()?, flags.options());
     rlimit::increase_nofile_limit(u64::from(options.max_connections) + SPARE_FILES)?;
     let signals = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let interrupted = signals.block_on(async { interruption() })?;
-    let server = Server::start(options).map_err(flags::name_the_flag)?;
+    let store = SharedStore::new(&settings, flags.clock, None);
+    let server =
+        store.and_then(|store| Server::start(store, options)).map_err(flags::name_the_flag)?;
     if flags.verbose > 1 {
-        let layout = SlabLayout::new(server.store().lock().settings())?;
+        let layout = SlabLayout::new(&settings)?;
         for (id, &size) in (1..).zip(layout.chunk_sizes()) {
             let per_page = PAGE_SIZE / u64::from(size);
             eprintln!("slab class {id:3}: chunk size {size:9} perslab {per_page:7}");

@@ -4,16 +4,15 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
-use memtwin_core::store::{ServerIdentity, StoreSettings};
-use memtwin_core::units::Duration;
+use memtwin_core::store::ServerIdentity;
 use memtwin_core::{Code, Error, Result};
 use serde::Deserialize;
 use tokio::sync::oneshot;
 
+use super::SharedStore;
 use super::listener::Listener;
-use super::{Clock, SharedStore};
 
-/// How to start a [`Server`].
+/// Where and how a [`Server`] listens.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServeOptions {
@@ -25,14 +24,8 @@ pub struct ServeOptions {
     pub socket: Option<String>,
     /// The most connections at once.
     pub max_connections: u32,
-    /// Whether time passes by itself.
-    pub clock: Clock,
-    /// The Unix time at which the clock starts, if not now.
-    pub time: Option<Duration>,
     /// Whether clients may move the clock with `debugtime SECONDS`.
     pub debugtime: bool,
-    /// The store's settings.
-    pub settings: StoreSettings,
 }
 
 impl Default for ServeOptions {
@@ -42,10 +35,7 @@ impl Default for ServeOptions {
             port: 0,
             socket: None,
             max_connections: ServerIdentity::default().max_connections,
-            clock: Clock::Real,
-            time: None,
             debugtime: false,
-            settings: StoreSettings::default(),
         }
     }
 }
@@ -112,10 +102,11 @@ impl Place {
 ///
 /// ```
 /// use std::io::Write;
-/// use memtwin::serve::{ServeOptions, Server};
+/// use memtwin::serve::{Clock, ServeOptions, Server, SharedStore};
 ///
-/// let server = Server::start(ServeOptions::default())?;
-/// server.store().lock().set(b"k", b"v", 0, 0)?;
+/// let store = SharedStore::new(&Default::default(), Clock::Frozen, None)?;
+/// let server = Server::start(store.clone(), ServeOptions::default())?;
+/// store.lock().set(b"k", b"v", 0, 0)?;
 /// let mut client = std::net::TcpStream::connect(server.address())?;
 /// client.write_all(b"mg k v\r\nquit\r\n")?;
 /// assert_eq!(std::io::read_to_string(client)?, "VA 1\r\nv\r\n");
@@ -130,29 +121,24 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts a server, and returns once it is listening.
-    pub fn start(options: ServeOptions) -> Result<Self> {
+    /// Starts to serve `store`, and returns once it is listening.
+    pub fn start(store: SharedStore, options: ServeOptions) -> Result<Self> {
         if options.max_connections == 0 {
             let reason = "the server must take at least one connection";
             return Err(Error::value(reason).in_field("max_connections"));
         }
-        let store = SharedStore::new(&options.settings, options.clock, options.time)?;
         let mut server = Self { store, place: Place::of(&options)?, running: None };
         let store = server.store.clone();
         // No client is served until the store knows where it is.
         let mut store = store.lock();
         server.listen()?;
         let ServeOptions { host, socket, max_connections, debugtime, .. } = options;
-        let (pid, port) = (store.identity.pid, server.port().unwrap_or(0));
+        let (pid, port) =
+            (store.identity.pid, server.tcp_address().map_or(0, |address| address.port()));
         let interface = socket.is_none().then_some(host);
         store.identity =
             ServerIdentity { pid, port, interface, socket, max_connections, debugtime };
         Ok(server)
-    }
-
-    /// The store that it serves, which stays the same across restarts.
-    pub fn store(&self) -> &SharedStore {
-        &self.store
     }
 
     /// Each `host:port` that it listens on, or its socket's path.
@@ -171,10 +157,6 @@ impl Server {
     /// The IP address and port of that, unless it is a Unix socket.
     pub fn tcp_address(&self) -> Option<SocketAddr> {
         if let Place::Tcp(addresses) = &self.place { addresses.first().copied() } else { None }
-    }
-
-    fn port(&self) -> Option<u16> {
-        self.tcp_address().map(|address| address.port())
     }
 
     /// Whether it is listening.

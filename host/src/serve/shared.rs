@@ -4,9 +4,9 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use memtwin_core::Result;
 use memtwin_core::store::{Store, StoreSettings};
 use memtwin_core::units::Duration;
+use memtwin_core::{Result, request};
 use serde::Deserialize;
 
 /// What moves a store's clock, besides [`Store::advance`].
@@ -44,6 +44,17 @@ impl SharedStore {
         let mut store = Store::new(settings, time.unwrap_or(now))?;
         store.identity.pid = std::process::id();
         Ok(Self(Arc::new(Mutex::new(Clocked { store, real }))))
+    }
+
+    /// The same from a binding, which passes the settings, and `clock` and `time`, as JSON objects.
+    pub fn from_json(settings: &str, timing: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Timing {
+            clock: Clock,
+            time: Option<Duration>,
+        }
+        let Timing { clock, time } = request::parse(request::json(timing)?)?;
+        Self::new(&request::parse(request::json(settings)?)?, clock, time)
     }
 
     /// The store, with its clock brought up to date. The server waits while it is held.

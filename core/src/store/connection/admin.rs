@@ -126,6 +126,9 @@ impl Exchange<'_> {
             (b"lru_crawler", [b"metadump" | b"crawl", _]) if !self.store.settings().lru_crawler => {
                 (Err("CLIENT_ERROR lru crawler disabled"), false)
             }
+            (b"lru_crawler", [b"metadump", _]) if self.is_pipelined => {
+                (Err("ERROR cannot pipeline other commands before metadump"), false)
+            }
             (b"lru_crawler", [b"metadump", list]) => {
                 match class_set(if *list == b"hash" { b"all" } else { list }) {
                     Ok(classes) => return self.dump_items(0, classes),
@@ -152,7 +155,7 @@ impl Exchange<'_> {
         }
     }
 
-    /// Lists the live items of `classes` from slot `first` on, pausing when the output is full.
+    /// Lists the live items of `classes` from slot `next` on, pausing when the output is full.
     pub(super) fn dump_items(&mut self, mut next: Slot, classes: u64) {
         while self.out.len() < OUTPUT_BATCH {
             let (engine, epoch) = (&self.store.engine, self.store.epoch);

@@ -53,6 +53,8 @@ struct Exchange<'a> {
     out: &'a mut Vec<u8>,
     backlog: &'a mut VecDeque<Backlog>,
     closed: &'a mut bool,
+    /// Whether an earlier request came in the same read from a socket.
+    is_pipelined: bool,
 }
 
 /// One client's connection. Always feed it the store that made it.
@@ -65,12 +67,13 @@ pub struct Connection {
     /// The answer to a request whose data is still being skipped.
     held: Vec<u8>,
     closed: bool,
+    is_socket: bool,
     gauges: Arc<Gauges>,
     charged: u64,
 }
 
 impl Store {
-    /// Opens a connection.
+    /// Opens a connection, whose answers do not depend on how its input is split.
     pub fn connect(&mut self) -> Connection {
         self.counters.total_connections += 1;
         self.gauges.connections.fetch_add(1, Relaxed);
@@ -80,15 +83,20 @@ impl Store {
             backlog: VecDeque::new(),
             held: Vec::new(),
             closed: false,
+            is_socket: false,
             gauges: Arc::clone(&self.gauges),
             charged: 0,
         }
     }
 
-    /// Opens a connection unless `-c` are open, and otherwise gives what to tell the client.
+    /// Opens a connection for a socket unless `-c` are open, and otherwise gives what to tell the
+    /// client. Like the real server, it notices which requests come in one read.
     pub fn admit(&mut self) -> Result<Connection, &'static [u8]> {
         if self.gauges.connections.load(Relaxed) < self.identity.max_connections as usize {
-            return Ok(self.connect());
+            let mut connection = self.connect();
+            connection.parser = connection.parser.clone().on_socket();
+            connection.is_socket = true;
+            return Ok(connection);
         }
         self.counters.rejected_connections += 1;
         Err(b"ERROR Too many open connections\r\n")
@@ -155,8 +163,13 @@ impl Connection {
 
     /// Answers requests until the input runs out or the output is full, and gives the bytes used.
     fn answer(&mut self, store: &mut Store, input: &[u8], out: &mut Vec<u8>) -> usize {
-        let mut exchange =
-            Exchange { store, out, backlog: &mut self.backlog, closed: &mut self.closed };
+        let mut exchange = Exchange {
+            store,
+            out,
+            backlog: &mut self.backlog,
+            closed: &mut self.closed,
+            is_pipelined: false,
+        };
         let mut used = 0;
         while exchange.out.len() < OUTPUT_BATCH && !*exchange.closed {
             if let Some(backlog) = exchange.backlog.pop_front() {
@@ -171,6 +184,7 @@ impl Connection {
                 None if step.consumed == 0 => break,
                 None => exchange.out.append(&mut self.held),
             }
+            exchange.is_pipelined = self.is_socket;
             if self.parser.bytes_to_skip() > 0 {
                 self.held.extend(exchange.out.drain(start..));
             }

@@ -58,12 +58,13 @@ impl Store {
     /// Reads an item.
     #[inline]
     pub fn get(&mut self, key: &[u8]) -> Result<Option<Found<'_>>> {
-        Ok(self.read(checked(key)?, None).map(Found::from))
+        self.fetch(key, None)
     }
 
-    /// Reads an item and gives it a new TTL.
-    pub fn gat(&mut self, key: &[u8], ttl: i64) -> Result<Option<Found<'_>>> {
-        Ok(self.read(checked(key)?, Some(self.deadline(ttl))).map(Found::from))
+    /// Reads an item, and gives it any new TTL as `gat` and `touch` do.
+    #[inline]
+    pub fn fetch(&mut self, key: &[u8], ttl: Option<i64>) -> Result<Option<Found<'_>>> {
+        Ok(self.read(checked(key)?, ttl.map(|ttl| self.deadline(ttl))).map(Found::from))
     }
 
     /// Stores a value.

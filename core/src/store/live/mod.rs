@@ -143,6 +143,11 @@ impl Store {
         Ok(())
     }
 
+    /// Moves the clock by what a user wrote, such as `90` or `2 days`.
+    pub fn advance_by_text(&mut self, seconds: &str) -> Result<()> {
+        seconds.parse().and_then(|by| self.advance(by)).map_err(|error| error.in_field("seconds"))
+    }
+
     /// The Unix time on its clock.
     pub fn time(&self) -> Duration {
         self.time
