@@ -67,7 +67,7 @@ impl<P: Payload> Engine<P> {
         }
     }
 
-    /// One visit of the maintainer to a class. Returns whether it left work undone.
+    /// One visit of the maintainer to a class. Returns whether it may have left work undone.
     #[inline]
     fn maintain(&mut self, class: usize) -> bool {
         let bytes = self.classes[class].bytes();
@@ -75,17 +75,16 @@ impl<P: Payload> Engine<P> {
         let settings = &self.settings;
         let hot = (bytes * u64::from(settings.hot_lru_pct), cold_age * settings.hot_max_factor);
         let warm = (bytes * u64::from(settings.warm_lru_pct), cold_age * settings.warm_max_factor);
-        for _ in 0..MOVES_PER_VISIT {
-            if !self.age_tail(class, HOT, hot) {
-                break;
-            }
+        let mut moves = 0;
+        while moves < MOVES_PER_VISIT && self.age_tail(class, HOT, hot) {
+            moves += 1;
         }
-        for _ in 0..MOVES_PER_VISIT {
-            if !self.age_tail(class, WARM, warm) && !self.reclaim_tail(class, COLD) {
-                return self.classes[class].queues[HOT].bytes * 100 > hot.0;
-            }
+        while moves < 2 * MOVES_PER_VISIT
+            && (self.age_tail(class, WARM, warm) || self.reclaim_tail(class, COLD))
+        {
+            moves += 1;
         }
-        true
+        moves >= MOVES_PER_VISIT
     }
 
     /// Frees, promotes or demotes the tail of the hot or warm queue, if it has earned that.
