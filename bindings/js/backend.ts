@@ -2,6 +2,7 @@
 
 import type { Progress } from "./generated/reports.js";
 import type { Input } from "./inputs.js";
+import type { StoreClasses } from "./store-handles.js";
 
 export interface FleetHandle {
   description(): string;
@@ -23,6 +24,7 @@ export interface JobHandle {
 export interface Backend {
   fleet(description: string): FleetHandle;
   job(): JobHandle;
+  stores: StoreClasses;
   /** A view as text or as a page. WebAssembly leaves the renderers out. */
   render?(view: string, asHtml: boolean): string;
 }

@@ -8,3 +8,11 @@ export type * as Requests from "./generated/requests.js";
 export type { FleetLike, KeysLike, SourceLike } from "./inputs.js";
 export type { Key, Keys, PackedKeys } from "./keys.js";
 export type { Report, RunOptions } from "./run.js";
+export {
+  type Connection,
+  type Item,
+  type Message,
+  Parser,
+  Store,
+  type StoreOptions,
+} from "./store.js";

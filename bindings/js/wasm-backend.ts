@@ -3,6 +3,7 @@
 import type { Backend, FleetHandle, JobHandle } from "./backend.js";
 import type { Progress } from "./generated/reports.js";
 import { chunksOf, type Input } from "./inputs.js";
+import type { StoreClasses } from "./store-handles.js";
 
 /** Reads files for the core. Both methods throw where there is no such file. */
 export interface Files {
@@ -20,7 +21,7 @@ interface WasmJob {
   free(): void;
 }
 
-export interface WasmModule {
+export interface WasmModule extends StoreClasses {
   Fleet: new (description: string, files: Files) => FleetHandle;
   Job: new (files: Files) => WasmJob;
 }
@@ -35,6 +36,7 @@ export function wasmBackend(module: WasmModule, files: Files): Backend {
   return {
     fleet: (description) => new module.Fleet(description, files),
     job: () => new Job(module, files),
+    stores: module,
   };
 }
 

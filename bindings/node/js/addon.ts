@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 
 import type { FleetHandle } from "../../js/backend.js";
+import type { StoreClasses } from "../../js/store-handles.js";
 
 export interface Pipe {
   write(bytes: Uint8Array): Promise<boolean>;
@@ -20,7 +21,7 @@ export interface NativeJob {
   free(): void;
 }
 
-export interface Addon {
+export interface Addon extends StoreClasses {
   Fleet: new (description: string) => FleetHandle;
   Job: { create(): NativeJob };
   render(view: string, asHtml: boolean): string;

@@ -9,6 +9,7 @@ export function nativeBackend(addon: Addon): Backend {
   return {
     fleet: (description) => new addon.Fleet(description),
     job: () => new Job(addon.Job.create()),
+    stores: addon,
     render: addon.render,
   };
 }

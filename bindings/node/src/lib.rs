@@ -5,6 +5,7 @@
 
 pub mod fleet;
 pub mod job;
+pub mod store;
 
 use memtwin_core::request;
 use napi::bindgen_prelude::{Object, ToNapiValue};

@@ -11,6 +11,7 @@ from . import _native
 from . import reports as reports
 from ._errors import Error as Error
 from ._fleet import Fleet as Fleet
+from ._native import Connection as Connection
 from ._native import Server as Server
 from ._operations import *  # noqa: F403
 from ._records import Report as Report
@@ -18,5 +19,9 @@ from ._records import write_html as write_html
 from ._sweep import Sweep as Sweep
 from ._sweep import replay_across as replay_across
 from ._sweep import sweep as sweep
+from .store import Parser as Parser
+from .store import Store as Store
+from .store import StoreServer as StoreServer
+from .store import serve as serve
 
 __version__: str = _native.VERSION

@@ -4,6 +4,7 @@ mod arrow;
 mod fleet;
 mod job;
 mod keys;
+mod store;
 
 use std::ffi::OsString;
 
@@ -52,6 +53,8 @@ mod _native {
     use super::fleet::{Fleet, Server};
     #[pymodule_export]
     use super::job::Job;
+    #[pymodule_export]
+    use super::store::{Connection, Listener, Parser, Store};
     #[pymodule_export]
     use super::{main, view_fragment, view_text, views_page};
 
