@@ -7,12 +7,13 @@ BIN := $(CURDIR)/.venv/bin
 export PROFILE
 
 .PHONY: demo test test-rust test-python test-js test-install lint bench python node wasm
+.PHONY: playground playground-serve test-playground
 
 ## Answers the three questions for an example fleet. TRACE=FILE uses your own traffic.
 demo: python
 	@$(BIN)/python examples/demo.py --html out/demo.html $(if $(TRACE),--trace "$(TRACE)") $(if $(FORMAT),--format "$(FORMAT)")
 
-test: test-rust test-python test-js
+test: test-rust test-python test-js test-playground
 
 test-rust:
 	cargo build --locked
@@ -27,7 +28,10 @@ test-js: node wasm
 test-install: .venv/dev-tools node wasm
 	tests/install/run.sh
 
-lint: .venv/dev-tools node_modules/.package-lock.json wasm
+test-playground: playground python node
+	npm test --prefix playground
+
+lint: .venv/dev-tools playground/node_modules/.package-lock.json wasm
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
@@ -35,6 +39,14 @@ lint: .venv/dev-tools node_modules/.package-lock.json wasm
 	$(BIN)/mypy
 	npx biome ci --error-on-warnings
 	npx tsc --noEmit --project bindings/node
+	npx tsc --project playground
+
+## Builds the static site in playground/dist.
+playground: wasm playground/node_modules/.package-lock.json
+	npm run --prefix playground build
+
+playground-serve: playground
+	npm run --prefix playground serve
 
 ## Times memtwin beside its peers. SUITES="placement sync" picks some.
 bench: python node wasm .venv/bench-tools benches/node_modules/.package-lock.json

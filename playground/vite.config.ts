@@ -1,0 +1,9 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  // Relative addresses let the site work under any path.
+  base: "./",
+  worker: { format: "es" },
+  build: { target: "es2022", assetsInlineLimit: 0 },
+  preview: { host: "localhost" },
+});
