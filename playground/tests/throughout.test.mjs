@@ -97,7 +97,10 @@ for (const view of VIEWS) {
       const page = await open(`#${view}`);
       for (const fold of await page.locator("summary").elementHandles()) await fold.click();
       assert.deepEqual(await violations(page), []);
-      await button(page, "Use the dark theme").click();
+      const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+const light = await paper();
+await button(page, "Use the dark theme").click();
+assert.notEqual(await paper(), light);
       await page.setViewportSize(PHONE.viewport);
       await page.getByRole("button", { name: "Settings" }).click();
       assert.deepEqual(await violations(page), []);
@@ -169,6 +172,12 @@ browserTest("keys and hosts stay text in the page, in downloads and in code", as
   await field(page, "Server list").fill("+a&amp\nb>$HOME`id`");
   await fill(page, "Key", "<b>bold</b>");
   includes(await page.getByTestId("key-before").textContent(), "<b>bold</b>");
+
+  await fill(page, "Key", `-it's"$(id)"\\`);
+  for (const [language, runner] of Object.entries(RUNNERS)) {
+    const hash = await page.getByTestId("key-after").locator("li span").nth(1).textContent();
+    includes(runner(await copyAs(page, "Follow a key", language)), hash.replaceAll(",", ""));
+  }
 
   const svg = await download(page, "Download A ring of 480 points as SVG");
   const labels = await page.evaluate((text) => {

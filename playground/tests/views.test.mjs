@@ -171,7 +171,7 @@ browserTest("capacity follows a workload and a dropped trace", async (open) => {
   await fill(page, "Requests", "100000");
   await checkCapacity(
     page,
-    '--workload {"keys":100000,"alpha":0.9,"value_size":{"median":"4KiB","sigma":0.4}} --requests 100000',
+    '--workload {"keys":50000,"alpha":0.9,"value_size":{"median":"4KiB","sigma":0.4}} --requests 100000',
     0.5,
   );
 
@@ -226,8 +226,8 @@ browserTest("a migration follows its timeline, with strategies overlaid", async 
     ["Spare pool", ",strategy=spare-pool"],
   ].map(([name, strategy]) => {
     const { peak_database_reads, seconds_over_limit, extra_misses, stale_reads } = report(
-      `migrate --servers ${hosts(4)} --client php-memcache --memory 64MiB --database-limit 500/s --duration 4min ` +
-        "--workload keys=100000,alpha=0.9,rate=5000/s,writes=0.02,ttl=10min " +
+      `migrate --servers ${hosts(4)} --client php-memcache --memory 64MiB --database-limit 230/s --warmup 10min --duration 4min ` +
+        "--workload keys=30000,alpha=0.9,rate=1500/s,writes=0.02,ttl=2min " +
         `--events at=45s,kind=fail,servers=cache-2,detection=10s${strategy} --events at=150s,kind=recover,servers=cache-2`,
     );
     assert(stale_reads > 0);

@@ -8,7 +8,7 @@ import { format } from "./format";
 import { colour, dashes } from "./palette";
 import { useWidth } from "./use-width";
 
-const TICK_WIDTH = 90;
+const TICK_WIDTH = 75;
 const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 const HALO = { fill: "var(--ink)", stroke: "var(--card)", strokeWidth: 4, paintOrder: "stroke" };
 

@@ -8,7 +8,7 @@ export function ThemeButton() {
   const dark = chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   useLayoutEffect(() => {
     if (!chosen) return;
-    document.documentElement.style.colorScheme = chosen;
+    document.documentElement.dataset.theme = chosen;
     localStorage.setItem(STORED, chosen);
   }, [chosen]);
   const other = dark ? "light" : "dark";

@@ -42,12 +42,13 @@ function shellWord(word: string): string {
 }
 
 function flags([name, value]: [string, unknown]): string[] {
-  // Several fleets are one flag each.
-  const values = name === "fleet" ? [value].flat() : [value];
+  // Several fleets or keys are one flag each.
+  const values = name === "fleet" || name === "keys" ? [value].flat() : [value];
+  const flag = name === "keys" ? "key" : name.replaceAll("_", "-");
   return values.map((one) => {
     const word = typeof one === "string" ? one : JSON.stringify(one);
     const joint = typeof one === "boolean" || word.startsWith("-") ? "=" : " ";
-    return `--${name.replaceAll("_", "-")}${joint}${shellWord(word)}`;
+    return `--${flag}${joint}${shellWord(word)}`;
   });
 }
 

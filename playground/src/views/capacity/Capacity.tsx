@@ -14,11 +14,11 @@ import "./capacity.css";
 
 export const initial = {
   workload: "",
-  keys: "100000",
+  keys: "50000",
   alpha: "0.9",
   valueSize: "4KiB",
   ttl: "",
-  requests: "500000",
+  requests: "250000",
   /** The name of the dropped file. A link cannot hold the file itself. */
   trace: "",
   format: "",

@@ -88,7 +88,7 @@ export function Page({ state, update }: ViewProps<Script>) {
     </>
   );
   return (
-    <Workbench runs={[run]} summary={`${state.memory}, and filling`} settings={settings}>
+    <Workbench runs={[run]} summary={`${state.memory} of memory`} settings={settings}>
       <Card title="Commands" actions={played && <CopyAs spellings={() => spellScript(played)} />}>
         <Terminal
           entries={played?.entries ?? []}

@@ -15,6 +15,7 @@ export interface ListedItem {
   left: number | null;
 }
 
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 const decoder = new TextDecoder();
 
 function perform({ memory, entries }: Script) {
@@ -43,6 +44,7 @@ function perform({ memory, entries }: Script) {
 }
 
 function itemsOf(store: Store): ListedItem[] {
+  const now = Math.floor(store.time);
   const dump = decoder.decode(store.connect().feed("lru_crawler metadump all\r\n"));
   return Array.from(dump.match(/^key=.*/gm) ?? [], (line) => {
     const fields = new URLSearchParams(line.replaceAll(" ", "&"));
@@ -53,7 +55,7 @@ function itemsOf(store: Store): ListedItem[] {
       key: fields.get("key") ?? "",
       bytes,
       slab,
-      left: expiry < 0 ? null : expiry - Math.floor(store.time),
+      left: expiry < 0 ? null : expiry - now,
     };
   });
 }
@@ -83,7 +85,7 @@ export function play(script: Script) {
   // What was typed matters more than what was filled in.
   const isFill = ({ key }: ListedItem) => Number(/^fill\d+:/.test(key));
   const listed = [...expired, ...items].sort(
-    (a, b) => isFill(a) - isFill(b) || (a.key < b.key ? -1 : 1),
+    (a, b) => isFill(a) - isFill(b) || byName(a.key, b.key),
   );
   const { evictions, limit_maxbytes: limit } = store.stats();
   return {

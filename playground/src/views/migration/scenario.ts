@@ -26,6 +26,7 @@ export interface Scenario {
   rate: string;
   writes: string;
   ttl: string;
+  warmup: string;
 }
 
 interface Kind {
@@ -63,13 +64,14 @@ export const RING: ClientState = {
 
 const USUAL = {
   minutes: 4,
-  limit: "500/s",
+  limit: "230/s",
   memory: "64MiB",
-  keys: "100000",
+  keys: "30000",
   alpha: "0.9",
-  rate: "5000/s",
+  rate: "1500/s",
   writes: "0.02",
-  ttl: "10min",
+  ttl: "2min",
+  warmup: "10min",
 };
 
 export const EXAMPLES = {
@@ -141,6 +143,7 @@ export function requestsOf(scenario: Scenario): Requests.MigrateRequest[] {
     },
     memory: typed(scenario.memory),
     database_limit: typed(scenario.limit),
+    warmup: typed(scenario.warmup),
     duration: `${scenario.minutes}min`,
     events: events.map((event) => eventOf(event, strategy)),
   }));

@@ -98,7 +98,7 @@ function CloseUp({ sketch, palette, near, position }: Props & { near: Near; posi
                 );
               })}
               {spans
-                .filter(({ end }) => end <= near.to)
+                .filter(({ end }) => end <= near.to && end < 1)
                 .map(({ end, owner }) => (
                   <circle
                     key={end}

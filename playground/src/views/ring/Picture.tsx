@@ -12,9 +12,9 @@ const BANDS = [
 ] as const;
 const MOVED_RADIUS = 219;
 /** The gap at the top of the ring that holds the bands' names, as a share of the circle. */
-const GAP = 0.062;
+const GAP = 0.068;
 /** A moved arc is drawn at least this long, or it would vanish in a large fleet. */
-const LEAST_MARK = 0.0005;
+const LEAST_MARK = 0.00015;
 
 /** Up to this many arcs, the point that ends each is drawn. */
 const MOST_DOTS = 60;

@@ -6,7 +6,7 @@ import { Figure, Swatch } from "../../report/Figure";
 import { format } from "../../report/format";
 import { useWidth } from "../../report/use-width";
 import { Problem, Text, useFailure } from "../../ui/fields";
-import { byColour, type Pair, type Palette } from "./shapes";
+import { byColour, type Pair, type Palette, PLAIN } from "./shapes";
 import type { Edit, Sketch, SketchedServer } from "./sketch";
 
 const MOST_ROWS = 12;
@@ -34,7 +34,7 @@ export function Servers({ sketch, palette, report, edits, onEdit }: Props) {
     const share = (keys = 0) => keys / (report?.keys ?? 1);
     return {
       ...server,
-      colour: palette.of(number),
+      colour: palette.flat(number),
       shares: [share(row?.before), share(row?.after)],
     };
   });
@@ -118,16 +118,15 @@ function Overview({ loads, most }: { loads: Load[]; most: number }) {
   const y = (share: number) => top + height * (1 - share / most);
   const ranked = (side: 0 | 1) => loads.toSorted((a, b) => b.shares[side] - a.shares[side]);
   const columns = ranked(1).map(({ colour, shares }, at): [string, string] => {
-    const isOther = colour.includes("other");
-    const thick = Math.max(step > 4 ? step - 1 : step, isOther ? 0 : 2);
+    const thick = Math.max(step > 4 ? step - 1 : step, colour === PLAIN ? 0 : 2);
     const outline = `M${left + at * step} ${y(0)}V${y(shares[1])}h${thick}V${y(0)}z`;
-    return [isOther ? "var(--other-1)" : colour, outline];
+    return [colour, outline];
   });
   const before = ranked(0)
     .filter(({ isNew }) => !isNew)
     .map(({ shares }, at) => `${at ? "L" : "M"}${left + at * step} ${y(shares[0])}h${step}`);
   const legend = [
-    { label: "after", colour: "var(--other-1)" },
+    { label: "after", colour: PLAIN },
     { label: "before", colour: "var(--ink)", dashes: "none" },
   ];
   return (

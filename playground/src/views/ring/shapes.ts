@@ -19,6 +19,7 @@ export type Cells = number[];
 export const GRID_CELLS = 1024;
 export const MOVED = "var(--ink)";
 const DOWN = "var(--down)";
+export const PLAIN = "var(--other-2)";
 const OTHERS = 3;
 
 export function around(position: number, radius: number): Pair<number> {
@@ -42,6 +43,8 @@ export function byColour(shapes: [colour: string, outline: string][]): [string, 
 
 export interface Palette {
   of(server: number, side?: 0 | 1): string;
+  /** As `of`, but with one grey for all the servers that have no colour. */
+  flat(server: number): string;
   legend: LegendEntry[];
 }
 
@@ -63,7 +66,8 @@ export function paletteOf({ servers, key }: Sketch): Palette {
   }));
   const rest = servers.length - coloured.length;
   if (rest > 0)
-    legend.push({ label: `${rest.toLocaleString("en")} others`, colour: "var(--other-1)" });
+    legend.push({ label: `${rest.toLocaleString("en")} others`, colour: PLAIN });
   if (servers.some(({ down }) => down[1])) legend.push({ label: "down", colour: DOWN });
-  return { of, legend: [...legend, { label: "moves", colour: MOVED }] };
+  const flat = (server: number) => (coloured.includes(server) ? of(server) : PLAIN);
+  return { of, flat, legend: [...legend, { label: "moves", colour: MOVED }] };
 }
