@@ -98,9 +98,9 @@ for (const view of VIEWS) {
       for (const fold of await page.locator("summary").elementHandles()) await fold.click();
       assert.deepEqual(await violations(page), []);
       const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-const light = await paper();
-await button(page, "Use the dark theme").click();
-assert.notEqual(await paper(), light);
+      const light = await paper();
+      await button(page, "Use the dark theme").click();
+      assert.notEqual(await paper(), light);
       await page.setViewportSize(PHONE.viewport);
       await page.getByRole("button", { name: "Settings" }).click();
       assert.deepEqual(await violations(page), []);

@@ -1,16 +1,13 @@
 // The parts of any report's view.
 
-import type { LineChart, Table, View } from "memtwin-wasm";
+import type { Block, View } from "memtwin-wasm";
 import { Fold, Scroller } from "../ui/layout";
 import { DataTable } from "./DataTable";
 
-interface Blocks {
-  table: Table;
-  lines: LineChart;
-}
-
-export function blocksOf<Kind extends keyof Blocks>(view: View, kind: Kind) {
-  return view.blocks.filter((block) => block.kind === kind) as unknown as Blocks[Kind][];
+export function blocksOf<Kind extends Block["kind"]>(view: View, kind: Kind) {
+  return view.blocks.filter(
+    (block): block is Extract<Block, { kind: Kind }> => block.kind === kind,
+  );
 }
 
 export function Headline({ view }: { view: View }) {

@@ -29,7 +29,9 @@ const NO_CHANGE = "With no change";
 export function Page({ state, update }: ViewProps<Scenario>) {
   const profiles = useProfiles();
   const run = useTask("migrations", requestsOf(state));
-  const bind = (name: "limit" | "memory" | "keys" | "alpha" | "rate" | "writes" | "ttl" | "warmup") => ({
+  const bind = (
+    name: "limit" | "memory" | "keys" | "alpha" | "rate" | "writes" | "ttl" | "warmup",
+  ) => ({
     value: state[name],
     onChange: (text: string) => update({ [name]: text }),
   });
@@ -54,13 +56,13 @@ export function Page({ state, update }: ViewProps<Scenario>) {
   const settings = (
     <>
       <div class="two">
-<Text label="Database limit" path="database_limit" {...bind("limit")} />
+        <Text label="Database limit" path="database_limit" {...bind("limit")} />
         <Text label="Request rate" path="workload.rate" {...bind("rate")} />
         <Text label="Keys" path="workload.keys" {...bind("keys")} />
         <Text label="Skew" path="workload.alpha" {...bind("alpha")} />
         <Text label="Share of writes" path="workload.writes" {...bind("writes")} />
         <Text label="TTL" path="workload.ttl" placeholder="none" {...bind("ttl")} />
-<Text label="Warm-up" path="warmup" placeholder="until steady" {...bind("warmup")} />
+        <Text label="Warm-up" path="warmup" placeholder="until steady" {...bind("warmup")} />
         <Text label="Server memory" path="memory" {...bind("memory")} />
       </div>
       <Slider

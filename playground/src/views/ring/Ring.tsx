@@ -135,7 +135,17 @@ export function Page({ state, update }: ViewProps<State>) {
         {sketch && palette && <Servers {...{ sketch, palette, report, edits, onEdit }} />}
         {view && <Details view={view} />}
       </Card>
-      <Card title="Follow a key" actions={<CopyRequest operation="locate" request={sketch && { fleet: sketch.request.after, keys: [sketch.key[1].key], explain: true }} />}>
+      <Card
+        title="Follow a key"
+        actions={
+          <CopyRequest
+            operation="locate"
+            request={
+              sketch && { fleet: sketch.request.after, keys: [sketch.key[1].key], explain: true }
+            }
+          />
+        }
+      >
         <Text label="Key" path="keys" value={key} onChange={(key) => update({ key })} />
         {sketch && palette && <KeyPath {...{ sketch, palette }} />}
       </Card>

@@ -65,8 +65,7 @@ export function paletteOf({ servers, key }: Sketch): Palette {
     colour: of(number),
   }));
   const rest = servers.length - coloured.length;
-  if (rest > 0)
-    legend.push({ label: `${rest.toLocaleString("en")} others`, colour: PLAIN });
+  if (rest > 0) legend.push({ label: `${rest.toLocaleString("en")} others`, colour: PLAIN });
   if (servers.some(({ down }) => down[1])) legend.push({ label: "down", colour: DOWN });
   const flat = (server: number) => (coloured.includes(server) ? of(server) : PLAIN);
   return { of, flat, legend: [...legend, { label: "moves", colour: MOVED }] };
