@@ -10,7 +10,7 @@ use maud::{Markup, PreEscaped, html};
 use memtwin_core::report::{Axis, BarChart, LineChart, Marker, Unit};
 
 use super::html::legend;
-use super::{COLOURS, colour, printable};
+use super::{COLOURS, colour, printable, span};
 
 const LIMIT: &str = "#d55e00";
 const EVENT: &str = "#888888";
@@ -177,10 +177,6 @@ fn draw(
         div role="img" aria-label=(title) { (PreEscaped(SvgBackend::default().render_scene(&scene).replacen("<svg", &scalable, 1))) }
         @if (2..=COLOURS.len()).contains(&names.len()) { (legend(names.into_iter().zip(COLOURS))) }
     }
-}
-
-fn span(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
 }
 
 /// kuva reads `$...$` as mathematics.

@@ -18,3 +18,8 @@ const COLOURS: [&str; 9] = [
 fn colour(index: usize) -> &'static str {
     COLOURS[index % COLOURS.len()]
 }
+
+/// The least and greatest of `values`.
+fn span(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
+}

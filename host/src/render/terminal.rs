@@ -8,6 +8,8 @@ use comfy_table::{
 };
 use memtwin_core::report::{Block, LineChart, Table, Unit, View, plural};
 
+use super::span;
+
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -95,7 +97,9 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 }
 
 fn printable_lines(text: &str, indent: &str) -> String {
-    text.lines().map(|line| format!("{indent}{}\n", printable(line))).collect()
+    text.lines()
+        .map(|line| format!("{}{}\n", if line.is_empty() { "" } else { indent }, printable(line)))
+        .collect()
 }
 
 fn table_text(table: &Table, width: Option<u16>) -> String {
@@ -149,31 +153,38 @@ fn table_text(table: &Table, width: Option<u16>) -> String {
 
 fn sparklines(chart: &LineChart, width: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let range = |points: &mut dyn Iterator<Item = f64>| {
-        points.fold((f64::MAX, f64::MIN), |(low, high), y| (low.min(y), high.max(y)))
-    };
-    let (low, high) =
-        range(&mut chart.series.iter().flat_map(|series| &series.points).map(|point| point[1]));
+    let along = |point: &[f64; 2]| if chart.x.log { point[0].max(1e-9).ln() } else { point[0] };
+    let all = || chart.series.iter().flat_map(|series| &series.points);
+    let ((left, right), (low, high)) = (span(all().map(along)), span(all().map(|point| point[1])));
     let name_width =
         chart.series.iter().map(|series| series.name.chars().count()).max().unwrap_or(0);
-    let columns = width.saturating_sub(name_width + 30).clamp(10, 60);
+    let columns = width.saturating_sub(name_width + 30).clamp(10, 48);
     let lines =
         chart.series.iter().filter(|series| !series.points.is_empty()).take(8).map(|series| {
-            let values: Vec<f64> = series.points.iter().map(|point| point[1]).collect();
-            let mean = values.iter().sum::<f64>() / values.len() as f64;
-            // Of the values that share a column, the one furthest from the mean, so that no spike is lost.
-            let bars = values.chunks(values.len().div_ceil(columns)).map(|values| {
-                let extreme =
-                    values.iter().max_by(|a, b| (*a - mean).abs().total_cmp(&(*b - mean).abs()));
-                BARS[((extreme.unwrap_or(&low) - low) / (high - low) * 7.0).round() as usize]
-            });
-            let (least, most) = range(&mut values.iter().copied());
+            let values = || series.points.iter().map(|point| point[1]);
+            let mean = values().sum::<f64>() / series.points.len() as f64;
+            let (mut rest, mut last) = (series.points.as_slice(), None);
+            let bars: String = (1..=columns)
+                .map(|column| {
+                    let end = left + (right - left) * column as f64 / columns as f64;
+                    let (here, later) = rest.split_at(
+                        rest.partition_point(|point| column == columns || along(point) < end),
+                    );
+                    // Of the values that share a column, the one furthest from the mean, so that no spike is lost.
+                    let extreme = here
+                        .iter()
+                        .map(|point| point[1])
+                        .max_by(|a, b| (a - mean).abs().total_cmp(&(b - mean).abs()));
+                    let value = extreme.or(last).filter(|_| !rest.is_empty());
+                    (rest, last) = (later, here.last().map(|point| point[1]).or(last));
+                    value.map_or(' ', |value| {
+                        BARS[((value - low) / (high - low) * 7.0).round() as usize]
+                    })
+                })
+                .collect();
+            let (least, most) = span(values());
             let (least, most) = (chart.y.unit.format(least), chart.y.unit.format(most));
-            format!(
-                "  {:name_width$}  {}  {least} to {most}\n",
-                printable(&series.name),
-                bars.collect::<String>()
-            )
+            format!("  {:name_width$}  {bars}  {least} to {most}\n", printable(&series.name))
         });
     lines.collect()
 }

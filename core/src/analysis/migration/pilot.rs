@@ -34,6 +34,14 @@ pub(super) struct Pilot {
     pub(super) done_at: Option<u64>,
 }
 
+/// A list as people write it: as text, where that says all.
+pub(super) fn as_written(servers: &[Server]) -> Value {
+    let entry = |server: &Server| {
+        if server.name.is_some() || server.down { json!(server) } else { server.entry().into() }
+    };
+    servers.iter().map(entry).collect()
+}
+
 /// Every way of getting from `before` to `after` that is worth trying.
 pub(super) fn candidates(
     before: &Fleet,
@@ -44,10 +52,7 @@ pub(super) fn candidates(
     let same_client =
         before.with_servers(after.servers().to_vec()).is_ok_and(|fleet| fleet == *after);
     let deploy = |servers: &[Server], extra: Value| {
-        let entry = |server: &Server| {
-            if server.name.is_some() || server.down { json!(server) } else { server.entry().into() }
-        };
-        let mut event = json!({ "at": 0, "kind": "deploy", "servers": servers.iter().map(entry).collect::<Vec<_>>() });
+        let mut event = json!({ "at": 0, "kind": "deploy", "servers": as_written(servers) });
         if !same_client {
             event["client"] = after.client().name.into();
             event["options"] = json!(after.options());

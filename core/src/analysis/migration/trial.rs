@@ -225,6 +225,7 @@ impl Trial {
             ("fleet".into(), json!(request.before)),
             ("events".into(), json!(pilot.events)),
         ]);
+        scenario["fleet"]["servers"] = pilot::as_written(request.before.servers());
         scenario.values_mut().for_each(drop_empty_fields);
         scenario.retain(|_, value| !value.is_null());
         scenario
