@@ -4,9 +4,10 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -92,16 +93,18 @@ def measure(work: str, interface: str, ours: Contestant, *, items: float, rounds
     return Row(work, interface, f"{figure}, {peak / 2**20:,.0f} MiB" if peak else figure)
 
 
-def command(*words: object, cores: int = 1) -> Timed:
+def command(*words: object, cores: int = 1, statuses: Sequence[int] = (0,)) -> Timed:
     """Runs a program on so many cores, and returns its time, output and peak memory."""
     allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
     SCRATCH.mkdir(parents=True, exist_ok=True)
     peak = SCRATCH / f"peak-{os.getpid()}"
     # A child forked from this process would count our memory as its own; `time` is small.
-    line = ["taskset", "-c", allowed, "time", "-f", "%M", "-o", peak, *words]
+    line = ["taskset", "-c", allowed, "time", "-q", "-f", "%M", "-o", peak, *words]
     started = time.perf_counter()
-    output = subprocess.run(list(map(str, line)), check=True, stdout=subprocess.PIPE, text=True)
+    output = subprocess.run(list(map(str, line)), stdout=subprocess.PIPE, text=True)
     seconds = time.perf_counter() - started
+    if output.returncode not in statuses:
+        raise subprocess.CalledProcessError(output.returncode, output.args)
     return Timed(seconds, output.stdout, 1024 * int(peak.read_text()))
 
 
@@ -112,7 +115,21 @@ def self_timed(*words: object, cores: int = 1) -> Timed:
     return Timed(printed["seconds"], printed.get("answer"), run.peak_bytes)
 
 
-def javascript(host: str, operation: str, request: dict[str, Any], cores: int = 1) -> Timed:
-    """Times one operation, by its camelCase name, in `node` or `wasm`. The answer is its report."""
-    script = ROOT / "benches" / "operation.mjs"
-    return self_timed("node", script, host, operation, json.dumps(request), cores=cores)
+HOSTS = ["command", "Python", "Node", "wasm"]
+
+
+def in_host(host: str, operation: str, request: dict[str, Any], cores: int = 1) -> Timed:
+    """Times one operation in one of `HOSTS`, in a process of its own. The answer is its report."""
+    if host == "Python":
+        script = ROOT / "benches" / "operation.py"
+        return self_timed(sys.executable, script, operation, json.dumps(request), cores=cores)
+    if host != "command":
+        script = ROOT / "benches" / "operation.mjs"
+        return self_timed("node", script, host.lower(), operation, json.dumps(request), cores=cores)
+    flags = [
+        f"--{name.replace('_', '-')}={value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in request.items()
+    ]
+    words = operation.replace("sync_", "sync ").replace("_", "-").split()
+    run = command(MEMTWIN, *words, "--json", *flags, cores=cores, statuses=(0, 1))
+    return replace(run, answer=json.loads(run.answer))

@@ -12,4 +12,7 @@ if (host === "wasm") {
     request[field] = new File([readFileSync(request[field])], basename(request[field]));
   }
 }
-await printTimed(() => memtwin[operation](request));
+const name = operation
+  .replace("import", "import_fleet")
+  .replace(/_(.)/g, (_, next) => next.toUpperCase());
+await printTimed(() => memtwin[name](request));

@@ -1,7 +1,5 @@
 """A 50-server timeline beside a Python loop of uhashring and dicts."""
 
-import json
-import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import uhashring
 
 import memtwin as mt
-from harness import MEMTWIN, SCRATCH, Row, Timed, command, javascript, measure, race, self_timed
+from harness import HOSTS, SCRATCH, Row, in_host, measure, race
 
 REQUESTS, RATE = 3_000_000, 10_000
 SERVERS = [f"10.0.0.{number}:11211" for number in range(1, 52)]
@@ -23,12 +21,6 @@ REQUEST: dict[str, Any] = {
     "interval": "10s",
     "events": [{"at": "150s", "kind": "add", "servers": SERVERS[50:]}],
 }
-IN_PYTHON = """
-import json, sys, time, memtwin
-started = time.perf_counter()
-report = memtwin.migrate(**json.loads(sys.argv[1]))
-print(json.dumps({"seconds": time.perf_counter() - started, "answer": report.to_dict()}))
-"""
 
 
 def python_loop() -> list[int]:
@@ -48,30 +40,16 @@ def python_loop() -> list[int]:
     return misses
 
 
-def same_misses(ours: Any, theirs: list[int]) -> bool:
-    report = json.loads(ours) if isinstance(ours, str) else ours
+def same_misses(report: dict[str, Any], theirs: list[int]) -> bool:
     return [interval["misses"] for interval in report["timeline"]] == theirs
-
-
-def on_the_command_line(request: dict[str, Any], cores: int = 1) -> Timed:
-    spelled = {
-        name: value if isinstance(value, str) else json.dumps(value)
-        for name, value in request.items()
-    }
-    flags = [f"--{name}={value}" for name, value in spelled.items()]
-    return command(MEMTWIN, "migrate", "--json", *flags, cores=cores)
 
 
 def rows() -> Iterator[Row]:
     mt.generate(
         output=str(TRACE), workload={"keys": 1_000_000, "requests": REQUESTS}, format="keys"
     )
-    for interface, ours in [
-        ("command", partial(on_the_command_line, REQUEST)),
-        ("Python", partial(self_timed, sys.executable, "-c", IN_PYTHON, json.dumps(REQUEST))),
-        ("Node", partial(javascript, "node", "migrate", REQUEST)),
-        ("wasm", partial(javascript, "wasm", "migrate", REQUEST)),
-    ]:
+    for interface in HOSTS:
+        ours = partial(in_host, interface, "migrate", REQUEST)
         work = "Migration timeline, 50 servers"
         yield race(
             work,
@@ -91,4 +69,4 @@ def rows() -> Iterator[Row]:
         "events": [{"at": "60s", "kind": "fail", "servers": ["cache-7"]}],
     }
     work = "200 servers of 64 GiB, 20 billion keys, sampled"
-    yield measure(work, "command", partial(on_the_command_line, huge), items=1, rounds=1)
+    yield measure(work, "command", partial(in_host, "command", "migrate", huge), items=1, rounds=1)

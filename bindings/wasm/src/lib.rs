@@ -6,6 +6,7 @@
 pub mod files;
 pub mod fleet;
 pub mod job;
+#[cfg(not(feature = "placement-only"))]
 pub mod store;
 
 use wasm_bindgen::JsError;
