@@ -81,9 +81,12 @@ impl KeyRule {
                     !key.is_empty() && tag.is_none_or(|[open, _]| memchr(open, key).is_none())
                 }
                 Edit::Routing => !key.starts_with(b"/") && memchr(b'|', key).is_none(),
-                Edit::NodeMemcached | Edit::Pymemcache { bytes: false } => {
-                    key.is_ascii() && legal()
+                Edit::NodeMemcached => {
+                    // Every space outside ASCII starts with one of these bytes.
+                    let may_be_space = |byte: u8| matches!(byte, 0xC2 | 0xE1..=0xE3 | 0xEF);
+                    legal() && !key.iter().fold(false, |found, &byte| found | may_be_space(byte))
                 }
+                Edit::Pymemcache { bytes: false } => key.is_ascii() && legal(),
                 Edit::SessionId | Edit::Pymemcache { bytes: true } => false,
             }
     }
