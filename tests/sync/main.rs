@@ -2,6 +2,8 @@
 
 mod check;
 mod input;
+mod matrix;
+mod postgres;
 mod recorded;
 mod simulate;
 

@@ -228,7 +228,7 @@ impl Job for CheckJob {
             anomalies,
             bounds: bounds(setup),
             states: search.states(),
-            sweep: sweep(setup),
+            sweep: sweep(search),
             warnings,
             assumptions: assumptions.map(Into::into).into(),
         })

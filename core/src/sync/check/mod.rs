@@ -96,7 +96,7 @@ impl Search {
             layout: Layout::of(&setup),
             max_states,
             enough,
-            seen: Seen::default(),
+            seen: Seen::new(),
             expanded: 0,
             state: start(&setup, 0),
             packer: Packer::default(),
@@ -107,8 +107,9 @@ impl Search {
         for index in 0..search.setup.starts.len() {
             let packed =
                 search.packer.pack(&search.setup, search.layout, &mut start(&search.setup, index));
-            search.seen.insert(packed, index as u32);
+            search.seen.offer(packed, index as u32);
         }
+        search.seen.flush();
         search
     }
 
@@ -138,6 +139,9 @@ impl Search {
             }
             self.expand(self.expanded);
             self.expanded += 1;
+            if self.expanded == self.seen.len() {
+                self.seen.flush();
+            }
         }
         false
     }
@@ -169,8 +173,7 @@ impl Search {
             }
             if self.state.make(&self.setup.model, next) {
                 stuck &= !next.is_program_step();
-                self.seen
-                    .insert(self.packer.pack(&self.setup, self.layout, &mut self.state), index);
+                self.seen.offer(self.packer.pack(&self.setup, self.layout, &mut self.state), index);
             }
         }
         self.deadlocks |= calm && stuck && !given && !programs_rest;
@@ -252,8 +255,13 @@ impl Search {
             let leads_there = |&candidate: &Move| {
                 let mut next = state.clone();
                 let made = next.make(model, candidate);
-                (made && self.packer.pack(setup, self.layout, &mut next) == self.seen.state(index))
-                    .then_some((candidate, next))
+                (made
+                    && self.seen.state(index).starts_with(self.packer.pack(
+                        setup,
+                        self.layout,
+                        &mut next,
+                    )))
+                .then_some((candidate, next))
             };
             let (mut made, next) =
                 self.moves.iter().find_map(leads_there).expect("the search made this move");

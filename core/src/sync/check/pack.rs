@@ -8,10 +8,12 @@ use std::collections::VecDeque;
 use super::setup::Setup;
 use super::state::State;
 use crate::sync::design::{Event, Fault, Feed, Starter};
-use crate::sync::model::Link;
+use crate::sync::model::{Action, Link};
 use crate::sync::script::SyncOp;
 use crate::sync::values::{EMPTY, Row, Value};
-use crate::sync::world::{Actor, Cache, Message, Note, Phase, Sent, Snapshot, Status, World};
+use crate::sync::world::{
+    Actor, Cache, Message, Note, Phase, Sent, Snapshot, Status, Transaction, World,
+};
 
 /// Which parts of a state can matter in one check.
 #[derive(Clone, Copy)]
@@ -326,7 +328,7 @@ impl<C: Coder> Walk<'_, C> {
     }
 
     fn late(&mut self, late: &mut VecDeque<Sent>, caches: &[Cache]) {
-        let blank = Sent::of(&crate::sync::model::Action::new(SyncOp::Set), 0, EMPTY);
+        let blank = Sent::of(&Action::new(SyncOp::Set), 0, EMPTY);
         late.resize(self.coder.number(late.len() as u32) as usize, blank);
         for sent in late {
             let fields = [
@@ -356,56 +358,88 @@ impl<C: Coder> Walk<'_, C> {
 
     #[inline(always)]
     fn actor(&mut self, actor: &mut Actor, caches: &[Cache]) {
-        let header = self.coder.number(u32::from(actor.pc) << 2 | actor.phase as u32);
-        let phase = [Phase::Idle, Phase::Running, Phase::Done][header as usize & 3];
-        if phase != Phase::Running {
-            if C::READS && actor.phase == Phase::Running {
-                actor.forget();
-                actor.unacked = None;
-                actor.transaction.clear();
-            }
-            return actor.phase = phase;
+        const TRANSACTION: u32 = 1;
+        const HELD: u32 = 2;
+        const TOKEN: u32 = 4;
+        const PLACE: u32 = 8;
+        const RARE: u32 = 16;
+        let mut parts = 0;
+        if !C::READS && actor.phase == Phase::Running {
+            let Actor { transaction, knows, tries, unacked, .. } = &*actor;
+            let rare =
+                *knows != 0 || *tries != 0 || unacked.is_some() || transaction.snapshot.is_some();
+            let token = actor.token != 0 && self.layout.tokens != Tokens::Unused;
+            let dead = token
+                && self.layout.tokens == Tokens::Matching
+                && matching_slot(caches, actor.cache, actor.token) == 0;
+            parts = (u32::from(transaction.status != Status::Closed) * TRANSACTION)
+                | (u32::from(actor.held.exists) * HELD)
+                | (u32::from(token && !dead) * TOKEN)
+                | (u32::from(actor.row != 0 || self.layout.many_caches) * PLACE)
+                | (u32::from(rare) * RARE);
         }
-        (actor.phase, actor.pc) = (phase, (header >> 2) as u16);
-        let transaction = &mut actor.transaction;
-        let rare = actor.knows != 0
-            || actor.tries != 0
-            || actor.unacked.is_some()
-            || transaction.snapshot.is_some();
-        let marks = u32::from(transaction.repeatable) << 2
-            | u32::from(transaction.touched) << 3
-            | u32::from(rare) << 4;
+        let header = self
+            .coder
+            .number(u32::from(actor.pc) << 3 | u32::from(parts != 0) << 2 | actor.phase as u32);
+        if C::READS {
+            actor.forget();
+            actor.unacked = None;
+            actor.transaction.clear();
+            actor.phase =
+                [Phase::Idle, Phase::Running, Phase::Done, Phase::Done][header as usize & 3];
+            actor.pc = (header >> 3) as u16;
+        }
+        if header & 4 == 0 {
+            return;
+        }
+        let parts = self.coder.number(parts);
+        if parts & TRANSACTION != 0 {
+            self.transaction(&mut actor.transaction);
+        }
+        if parts & HELD != 0 {
+            self.row(&mut actor.held);
+        }
+        if parts & PLACE != 0 {
+            (actor.row, actor.cache) =
+                (self.coder.number(actor.row), self.coder.number(actor.cache.into()) as u8);
+        }
+        if parts & TOKEN != 0 {
+            actor.token = self.token(actor.token, caches, actor.cache);
+        }
+        if parts & RARE != 0 {
+            self.rare_parts(actor);
+        }
+    }
+
+    #[inline(always)]
+    fn transaction(&mut self, transaction: &mut Transaction) {
+        use Note::*;
+        const NOTES: [Note; 9] = [
+            Write,
+            Share,
+            Deferred(Event::Update),
+            Deferred(Event::Insert),
+            Deferred(Event::Delete),
+            Notify,
+            Savepoint,
+            Vanish,
+            LockTable,
+        ];
+        let marks = u32::from(transaction.repeatable) << 2 | u32::from(transaction.touched) << 3;
         let flags = self
             .coder
-            .number(transaction.status as u32 | marks | (transaction.log.len() as u32) << 5);
+            .number(transaction.status as u32 | marks | (transaction.log.len() as u32) << 4);
         transaction.status =
             [Status::Closed, Status::Open, Status::Failed, Status::Committing][flags as usize & 3];
         (transaction.repeatable, transaction.touched) = (flags & 4 != 0, flags & 8 != 0);
-        transaction.log.resize(flags as usize >> 5, Default::default());
+        transaction.log.resize(flags as usize >> 4, Default::default());
         for logged in &mut transaction.log {
-            const NOTES: [Note; 9] = {
-                use Note::*;
-                let [insert, update, delete] =
-                    [Deferred(Event::Insert), Deferred(Event::Update), Deferred(Event::Delete)];
-                [Write, Share, update, insert, delete, Notify, Savepoint, Vanish, LockTable]
-            };
-            let note = NOTES.iter().position(|&note| note == logged.note).unwrap_or(0);
-            logged.note = NOTES[self.coder.number(note as u32) as usize];
-            (logged.row, logged.old_row) =
-                (self.coder.number(logged.row), self.coder.number(logged.old_row));
+            let note = NOTES.iter().position(|&note| note == logged.note).unwrap_or(0) as u32;
+            // A check has at most 16 rows.
+            let fields = self.coder.number(note | logged.row << 4 | logged.old_row << 8);
+            (logged.note, logged.row, logged.old_row) =
+                (NOTES[fields as usize & 15], fields >> 4 & 15, fields >> 8);
             self.row(&mut logged.version);
-        }
-        actor.row = self.coder.number(actor.row);
-        self.row(&mut actor.held);
-        if self.layout.many_caches {
-            actor.cache = self.coder.number(actor.cache.into()) as u8;
-        }
-        actor.token = self.token(actor.token, caches, actor.cache);
-        if flags & 16 != 0 {
-            self.rare_parts(actor);
-        } else if C::READS {
-            (actor.knows, actor.tries, actor.unacked, actor.transaction.snapshot) =
-                (0, 0, None, None);
         }
     }
 

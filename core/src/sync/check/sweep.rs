@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Search;
 use super::pack::{Layout, Packer, unpack};
 use super::setup::Setup;
 use crate::sync::script::SyncDivergence;
@@ -24,7 +25,8 @@ pub(crate) struct SyncSweep {
     pub passes_through: BTreeMap<String, u64>,
 }
 
-pub(crate) fn sweep(setup: &Setup) -> Option<SyncSweep> {
+pub(crate) fn sweep(search: &Search) -> Option<SyncSweep> {
+    let setup = Some(&search.setup).filter(|_| search.states() as usize <= MAX_STATES)?;
     let mut setup = Setup { budgets: Vec::new(), ..setup.clone() };
     setup.model.programs = setup.as_written.clone()?;
     let (setup, layout) = (&setup, Layout::of(&setup));

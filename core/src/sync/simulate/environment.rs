@@ -20,7 +20,7 @@ impl Run {
 
     fn plan_strike(&mut self, hazard: &Hazard, index: usize) {
         if hazard.rate > 0.0 {
-            let gap = self.traffic.exponential(Duration::SECOND as f64 / hazard.rate);
+            let gap = self.fate.exponential(Duration::SECOND as f64 / hazard.rate);
             self.post(self.world.now.saturating_add(gap.ceil() as u64), What::Strike, index);
         }
     }
@@ -74,7 +74,7 @@ impl Run {
                 self.watched(plan, row, |world| world.step(model, OUTSIDER, &evict));
             }
             Fault::Bypass => {
-                let row = self.draw_row(plan);
+                let row = plan.draw_row(&mut self.random, self.world.row_count);
                 let change = if self.random.chance(plan.load.withdrawals) {
                     Change::Flip
                 } else {

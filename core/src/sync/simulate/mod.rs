@@ -1,5 +1,6 @@
 //! A design under load: each step gets a sampled finish time, and the earliest goes next.
 
+mod arrivals;
 mod environment;
 mod plan;
 mod requests;
@@ -21,6 +22,7 @@ use super::values::Values;
 use super::world::World;
 use crate::traffic::random::{Random, mix};
 use crate::{Error, Result};
+use arrivals::Arrivals;
 use slots::Slots;
 use tally::RowSet;
 use watch::Watch;
@@ -70,13 +72,14 @@ struct Flight {
 /// One run of a plan.
 pub(crate) struct Run {
     world: World,
-    /// Traffic has numbers of its own, so that designs can be compared on the same requests.
-    traffic: Random,
+    arrivals: Arrivals,
+    /// For the times of faults, which designs that are compared also share.
+    fate: Random,
     random: Random,
     /// Each is one number, so that it compares quickly: time, `What`, whom it concerns, and turn.
     events: BinaryHeap<Reverse<u128>>,
-    next_request: f64,
-    span: usize,
+    /// One event outside the heap, or `u128::MAX`. Most steps are due before anything else is planned.
+    spare: u128,
     flights: Vec<Flight>,
     free: Vec<u32>,
     slots: Slots,
@@ -101,11 +104,11 @@ impl Run {
         let seed = mix(mix(seed) ^ u64::from(number));
         let mut run = Self {
             world: World::new(model, Values::new(None), plan.load.rows, plan.load.rows),
-            traffic: Random::new(seed),
+            arrivals: Arrivals::new(plan, seed),
+            fate: Random::new(mix(seed)),
             random: Random::new(!seed),
             events: BinaryHeap::new(),
-            next_request: 0.0,
-            span: 0,
+            spare: u128::MAX,
             flights: vec![Flight::default()],
             free: Vec::new(),
             slots: Slots::new(&plan.load.db),
@@ -138,7 +141,6 @@ impl Run {
             }
         }
         run.plan_hazards(plan);
-        run.draw_request(plan);
         run
     }
 
@@ -150,8 +152,8 @@ impl Run {
     /// Handles up to `events` events, and says whether the run is over.
     pub(crate) fn advance(&mut self, plan: &Plan, events: u64) -> Result<bool> {
         for _ in 0..events {
-            let due = self.events.peek().map_or(u64::MAX, |key| (key.0 >> 64) as u64);
-            let arrival = self.next_request as u64;
+            let key = self.events.peek().map_or(self.spare, |first| first.0.min(self.spare));
+            let (due, arrival) = ((key >> 64) as u64, self.arrivals.next_at());
             let now = due.min(arrival);
             if now >= plan.duration {
                 return Ok(true);
@@ -163,7 +165,12 @@ impl Run {
             self.world.now = now;
             if due > arrival {
                 self.arrive(plan);
-            } else if let Some(Reverse(key)) = self.events.pop() {
+            } else {
+                if key == self.spare {
+                    self.spare = u128::MAX
+                } else {
+                    self.events.pop();
+                }
                 self.handle(plan, (key >> 32) as u32, key as u32);
             }
             if self.events.len().max(self.flights.len()) > MAX_IN_FLIGHT {
@@ -222,7 +229,11 @@ impl Run {
     #[inline]
     fn push(&mut self, at: u64, what: What, index: usize, turn: u32) {
         let subject = (what as u32) << 24 | index as u32;
-        self.events
-            .push(Reverse(u128::from(at) << 64 | u128::from(subject) << 32 | u128::from(turn)));
+        let key = u128::from(at) << 64 | u128::from(subject) << 32 | u128::from(turn);
+        if what == What::Step && self.spare == u128::MAX {
+            self.spare = key
+        } else {
+            self.events.push(Reverse(key))
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Programs in time: arrivals, how long each step takes, waiting, and what readers see.
 
-use super::plan::{FIRST_STRANGER, STRANGERS};
+use super::arrivals::Arrival;
 use super::{Counter, Flight, Plan, Run, Ticket, What};
 use crate::sync::design::{Fault, Starter};
 use crate::sync::model::Instruction;
@@ -12,50 +12,11 @@ use crate::units::Duration;
 /// How long a relay waits after an error, before it connects again.
 const RECONNECT: u64 = Duration::SECOND;
 
-/// Prime, and above any number of rows, so that multiplying by it shuffles them.
-const SHUFFLE: u64 = 2_654_435_761;
-
 impl Run {
     #[inline]
-    pub(super) fn draw_request(&mut self, plan: &Plan) {
-        // Poisson arrivals have no memory, so a draw can start afresh where the rate changes.
-        while let Some(&(end, gap)) = plan.spans.get(self.span) {
-            self.next_request += self.traffic.exponential(gap);
-            if self.next_request < end {
-                return;
-            }
-            (self.next_request, self.span) = (end, self.span + 1);
-        }
-    }
-
-    #[inline]
-    pub(super) fn draw_row(&mut self, plan: &Plan) -> u32 {
-        let (first, all) = (u64::from(plan.load.rows), u64::from(self.world.row_count));
-        let newcomer = if all > first { self.traffic.below(all) } else { 0 };
-        (match &plan.zipf {
-            _ if newcomer >= first => newcomer,
-            Some(zipf) if plan.scatters => (zipf.sample(&mut self.traffic) + 1) * SHUFFLE % first,
-            Some(zipf) => zipf.sample(&mut self.traffic),
-            None => self.traffic.below(first),
-        }) as u32
-    }
-
-    #[inline]
     pub(super) fn arrive(&mut self, plan: &Plan) {
-        let program = *plan.requests.sample(&mut self.traffic);
-        let role = &plan.roles[usize::from(program)];
-        let row = if role.inserts {
-            self.world.row_count += 1;
-            self.world.row_count - 1
-        } else if role.reader
-            && plan.load.strangers > 0.0
-            && self.traffic.chance(plan.load.strangers)
-        {
-            FIRST_STRANGER + self.traffic.below(STRANGERS) as u32
-        } else {
-            self.draw_row(plan)
-        };
-        self.draw_request(plan);
+        let Arrival { program, row, .. } = self.arrivals.take(plan);
+        self.world.row_count += u32::from(plan.roles[usize::from(program)].inserts);
         self.counts[Counter::Requests] += 1;
         let who = self.recruit(program.into());
         self.launch(plan, who, row);
@@ -250,7 +211,7 @@ impl Run {
     }
 
     /// Counts what a reader got from the cache.
-    #[inline]
+    #[inline(always)]
     fn see(&mut self, plan: &Plan, who: usize, row: u32, step: &Instruction, reply: Reply) {
         let family = step.action.family;
         let absent = plan.model.family(family).miss_is_absent;

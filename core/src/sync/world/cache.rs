@@ -69,7 +69,7 @@ impl Cache {
 
 impl Model {
     /// Where a cache keeps the key that `family` makes for `row`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slot(&self, row: u32, family: u8) -> u32 {
         row * self.spaces.len() as u32 + u32::from(self.family(family).space)
     }
@@ -116,13 +116,13 @@ impl World {
     }
 
     /// What was last put in a slot, even if it has expired since.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn last_item(&self, model: &Model, cache: u8, slot: u32) -> Option<Item> {
         let cache = &self.caches[usize::from(cache)];
         cache.items.get(slot, model.at_first(cache.warm))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn item(&self, model: &Model, cache: u8, slot: u32) -> Option<Item> {
         let live =
             |item: &Item| item.entry.expires == NEVER || !item.entry.is_expired(self.seconds());
@@ -139,7 +139,7 @@ impl World {
     }
 
     /// How the entry that a reader of `family` would get for `row` disagrees with the database.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn judge(
         &mut self,
         model: &Model,
@@ -182,7 +182,7 @@ impl World {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, model: &Model, who: usize, action: &Action, row: u32) -> Reply {
         self.actors[who].token = 0;
         let serves = |&cache: &u8| self.caches[usize::from(cache)].serving;

@@ -31,7 +31,7 @@ impl Instruction {
 }
 
 /// What a cache call tells its program, and the conditions that it replaces.
-#[inline]
+#[inline(always)]
 fn learned(op: SyncOp, reply: &Reply) -> (u16, u16) {
     use Condition::{Busy, Error, Hit, Miss, NoLease, Refused};
     const WRITE: u16 = Refused.bit() | Error.bit();
@@ -74,6 +74,9 @@ impl World {
     pub(crate) fn start(&mut self, model: &Model, who: usize, row: u32) {
         let program = self.program_of(model, who);
         self.actors[who].phase = Phase::Running;
+        if program.on != Starter::CacheStart {
+            self.actors[who].cache = 0;
+        }
         match program.scan {
             Some(_) => self.scan_from(model, who, row),
             None => self.actors[who].row = row,
@@ -255,7 +258,7 @@ impl World {
     }
 
     /// After the last step: where the next pass starts, if there is one.
-    #[inline]
+    #[inline(always)]
     fn end_pass(&mut self, model: &Model, who: usize, program: &Program) -> Option<u16> {
         let actor = &self.actors[who];
         let row = actor.row;

@@ -21,12 +21,17 @@ impl<T: Copy> Sparse<T> {
         Self { dense, rest: HashMap::default(), span }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, index: u32, default: impl Fn(u32) -> T) -> T {
         match self.dense.get(index as usize) {
             Some(&item) => item,
-            None => self.rest.get(&index).copied().unwrap_or_else(|| default(index)),
+            None => self.get_sparse(index, default),
         }
+    }
+
+    #[inline(never)]
+    fn get_sparse(&self, index: u32, default: impl Fn(u32) -> T) -> T {
+        self.rest.get(&index).copied().unwrap_or_else(|| default(index))
     }
 
     #[inline]
