@@ -13,5 +13,4 @@ pub(crate) mod replay;
 pub(crate) mod script;
 pub(crate) mod simulate;
 pub(crate) mod values;
-pub(crate) mod words;
 pub(crate) mod world;

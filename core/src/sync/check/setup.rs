@@ -6,16 +6,14 @@ use indexmap::IndexMap;
 
 use super::state::State;
 use crate::sync::compile::{MAX_PROGRAM_STEPS, MAX_PROGRAMS, counted};
-use crate::sync::design::{Condition, Design, Fault, Faults, Feed, Starter};
+use crate::sync::design::{Bounds, Condition, Design, Fault, Faults, Feed, Starter};
 use crate::sync::literal;
 use crate::sync::model::{Instruction, Model, Program};
 use crate::sync::script::{SyncOp, SyncState, SyncStep, SyncStop};
 use crate::sync::world::{Phase, World};
 use crate::{Error, Result};
 
-const MAX_ROWS: u32 = 4;
 const MAX_GIVEN_ROWS: u32 = 16;
-const MAX_ACTORS: u32 = 32;
 
 /// The actor that causes faults. Its writes are the ones that bypass the design.
 pub(super) const OUTSIDER: usize = 0;
@@ -66,8 +64,7 @@ impl Setup {
             );
         }
         let rows = rows.unwrap_or(design.check.rows);
-        counted(rows as usize, MAX_ROWS as usize, "rows of a check")
-            .map_err(|error| error.in_field("rows"))?;
+        Bounds::allow_rows(rows)?;
         let states = match initial {
             Some(initial) => vec![initial],
             None if literal => vec![model.usual_start()],
@@ -108,12 +105,7 @@ impl Setup {
             }
         };
         let counts: Vec<u32> = model.programs.iter().map(count).collect();
-        if counts.iter().map(|&count| u64::from(count)).sum::<u64>() > MAX_ACTORS.into() {
-            return Err(Error::limit(format!(
-                "a check runs at most {MAX_ACTORS} programs at once"
-            ))
-            .in_field("instances"));
-        }
+        Bounds::allow_actors(&counts)?;
         model.programs.iter_mut().for_each(simplify);
         let mut names = vec!["admin".to_owned()];
         let mut instances = Vec::new();

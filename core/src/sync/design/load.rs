@@ -14,6 +14,7 @@ const MAX_ROWS: u32 = 50_000_000;
 const MAX_SLOTS: u32 = 100_000;
 const MAX_QUEUE: u32 = 1_000_000;
 const MAX_BURSTS: usize = 1000;
+const MAX_LATENCY_SECONDS: f64 = 600.0;
 const MAX_ZIPF: f64 = 5.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,6 +138,10 @@ impl Load {
         within("db.shed_above_queue", queue.into(), 0.0, MAX_QUEUE.into())?;
         if self.db.shed_above_queue.is_some() && self.db.slots.is_none() {
             return Err(Error::request("a queue needs `slots`").in_field("db.shed_above_queue"));
+        }
+        let Latencies { db, cache, feed } = &self.latency;
+        for (name, latency) in [("db", db), ("cache", cache), ("feed", feed)] {
+            within(&format!("latency.{name}"), latency.p99.as_seconds(), 0.0, MAX_LATENCY_SECONDS)?;
         }
         if self.bursts.len() > MAX_BURSTS {
             return Err(Error::limit(format!("at most {MAX_BURSTS} bursts")).in_field("bursts"));

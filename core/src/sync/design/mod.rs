@@ -15,8 +15,10 @@ pub(crate) use program::{
 };
 pub(crate) use source::{Loaded, SyncDesign};
 
+use super::compile::counted;
 use crate::choice::choice;
 use crate::units::{Duration, Size};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -134,5 +136,21 @@ pub(crate) struct Bounds {
 impl Default for Bounds {
     fn default() -> Self {
         Self { rows: 1, instances: IndexMap::new() }
+    }
+}
+
+impl Bounds {
+    pub(crate) fn allow_rows(rows: u32) -> Result<()> {
+        const MAX_ROWS: usize = 4;
+        counted(rows as usize, MAX_ROWS, "rows of a check").map_err(|error| error.in_field("rows"))
+    }
+
+    pub(crate) fn allow_actors<'a>(counts: impl IntoIterator<Item = &'a u32>) -> Result<()> {
+        const MAX_ACTORS: u64 = 32;
+        if counts.into_iter().map(|&count| u64::from(count)).sum::<u64>() > MAX_ACTORS {
+            let reason = format!("a check runs at most {MAX_ACTORS} programs at once");
+            return Err(Error::limit(reason).in_field("instances"));
+        }
+        Ok(())
     }
 }

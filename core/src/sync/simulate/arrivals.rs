@@ -57,6 +57,12 @@ impl Arrivals {
         arrival
     }
 
+    /// The row of a request a little later, whose entry is worth loading now.
+    #[inline]
+    pub(super) fn coming_row(&self) -> u32 {
+        self.batch[(self.taken + 2) % BATCH].row
+    }
+
     fn refill(&mut self, plan: &Plan) {
         self.taken = 0;
         let gaps: [f64; BATCH] = std::array::from_fn(|_| self.random.exponential(1.0));

@@ -16,6 +16,7 @@ impl Run {
     #[inline]
     pub(super) fn arrive(&mut self, plan: &Plan) {
         let Arrival { program, row, .. } = self.arrivals.take(plan);
+        self.world.prefetch(&plan.model, self.arrivals.coming_row());
         self.world.row_count += u32::from(plan.roles[usize::from(program)].inserts);
         self.counts[Counter::Requests] += 1;
         let who = self.recruit(program.into());

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::table::Sparse;
 use super::{Answer, Call, Failure, Reply, World};
+use crate::store::prefetch;
 use crate::store::rules::{self, BOOT_TIME, Entry, Lease, Mode, NEVER, Refusal, Write};
 use crate::sync::model::{Action, LEASE_SECONDS, Link, Model};
 use crate::sync::script::{SyncDivergence, SyncOp};
@@ -107,6 +108,13 @@ impl World {
             cache.items = Sparse::new(slots, model.at_first(slots));
             (cache.warm, cache.tokens) = (slots, slots.into());
         }
+    }
+
+    /// Starts to load what a read of `row` will look at.
+    #[inline]
+    pub(crate) fn prefetch(&self, model: &Model, row: u32) {
+        self.rows.dense.get(row as usize).into_iter().for_each(prefetch);
+        self.caches[0].items.dense.get(model.slot(row, 0) as usize).into_iter().for_each(prefetch);
     }
 
     /// The caches' clock.

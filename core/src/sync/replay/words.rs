@@ -1,14 +1,14 @@
 //! Steps in plain words.
 
-use super::model::Model;
-use super::script::{SyncOp, SyncStep};
-use super::values::{EMPTY, Row, Value};
-use super::world::{Answer, Call, Failure, Reply, Sent, Taken, World};
 use crate::report::{Unit, plural};
 use crate::store::rules::Refusal;
+use crate::sync::model::Model;
+use crate::sync::script::{SyncOp, SyncStep};
+use crate::sync::values::{EMPTY, Row, Value};
+use crate::sync::world::{Answer, Call, Failure, Reply, Sent, Taken, World};
 
 /// PostgreSQL's code for a failure, and a message.
-pub(crate) fn failure(failure: Failure) -> (Option<&'static str>, &'static str) {
+pub(super) fn failure(failure: Failure) -> (Option<&'static str>, &'static str) {
     match failure {
         Failure::Check => (Some("23514"), "the new row violates a check constraint"),
         Failure::ForeignKey => (Some("23503"), "a foreign key constraint is violated"),
@@ -27,7 +27,7 @@ pub(crate) fn failure(failure: Failure) -> (Option<&'static str>, &'static str) 
 }
 
 /// A step that has just been taken.
-pub(crate) struct Scene<'a> {
+pub(super) struct Scene<'a> {
     pub model: &'a Model,
     pub world: &'a World,
     pub step: &'a SyncStep,
@@ -38,7 +38,7 @@ pub(crate) struct Scene<'a> {
 
 impl Scene<'_> {
     /// The step as a terse command, with its result where that matters.
-    pub(crate) fn label(&self) -> String {
+    pub(super) fn label(&self) -> String {
         let step = self.step;
         let mut parts = vec![step.op.name().replace('_', " ")];
         parts.extend(step.server.clone());
@@ -59,7 +59,7 @@ impl Scene<'_> {
         format!("{} ({outcome})", parts.join(" "))
     }
 
-    pub(crate) fn sentence(&self) -> String {
+    pub(super) fn sentence(&self) -> String {
         let op = self.step.op;
         let mut sentence = if op.is_environment() {
             self.happening()
