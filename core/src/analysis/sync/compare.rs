@@ -306,7 +306,8 @@ impl Describe for SyncCompareReport {
             rows,
             &columns.map(|(name, label)| (name, label, Unit::Text)),
         ));
-        let figures: [(&str, fn(&SyncInterval) -> Option<f64>); 2] =
+        type Reading = fn(&SyncInterval) -> Option<f64>;
+        let figures: [(&str, Reading); 2] =
             [("Wrong reads", |i| Some(i.wrong_rate)), ("Database queries", |i| Some(i.db_rate))];
         for (title, figure) in figures {
             let empty = chart(title, title, Unit::PerSecond, &self.events);
