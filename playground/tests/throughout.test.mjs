@@ -86,7 +86,10 @@ for (const view of VIEWS) {
     await page.bringToFront();
     for (const title of CODE_CARDS[view]) {
       for (const [language, runner] of Object.entries(RUNNERS)) {
-        includes(runner(await copyAs(page, title, language)), await headline(card(page, title)));
+        includes(
+          runner(await copyAs(page, title, language)),
+          await headline(view === "ring" ? page : card(page, title)),
+        );
       }
     }
   });

@@ -35,8 +35,8 @@ export interface SketchedServer {
 export type Sketch = Awaited<ReturnType<typeof sketch>>;
 
 export async function sketch({ fleet, added, edits, key }: SketchInput) {
-  const before = new Fleet(fleet);
-  const old = before.toJSON().servers;
+  const before = built(fleet);
+  const old = before.fleet.toJSON().servers;
   const joining = freshHosts(old.map(entryOf), added).map((host) => ({
     host,
     port: 11211,
@@ -68,12 +68,12 @@ export async function sketch({ fleet, added, edits, key }: SketchInput) {
     };
   });
 
-  const side = async (fleet: Fleet): Promise<Side> => {
+  const side = async ({ fleet, layout }: Built): Promise<Side> => {
     const owners = fleet.servers.map(({ address }) => numbers.get(address) ?? -1);
     const { keys } = await locate({ fleet, keys: [key], explain: true });
     const number = (index: number) => owners[index] ?? -1;
     const located = keys[0] as LocatedKey;
-    return { fleet, layout: fleet.layout(), number, located, owner: number(located.index) };
+    return { fleet, layout, number, located, owner: number(located.index) };
   };
   const sides: Pair<Side> = [await side(before), await side(after)];
   const moves = (was: number, is: number) =>
@@ -90,18 +90,35 @@ export async function sketch({ fleet, added, edits, key }: SketchInput) {
   };
 }
 
+interface Built {
+  fleet: Fleet;
+  layout: Layout;
+}
+
+/** The last two fleets, since a slider or a key leaves one side or both as they were. */
+let recent: [description: string, fleet: Built][] = [];
+
+function built(description: Requests.FleetDescription): Built {
+  const text = JSON.stringify(description);
+  let found = recent.find(([known]) => known === text);
+  if (!found) {
+    const fleet = new Fleet(description);
+    found = [text, { fleet, layout: fleet.layout() }];
+  }
+  recent = [...new Set([found, ...recent])].slice(0, 2);
+  return found[1];
+}
+
 /** An error here is the edits' fault, and belongs beside them. */
-function changed(description: Requests.FleetDescription): Fleet {
+function changed(description: Requests.FleetDescription): Built {
   try {
-    return new Fleet(description);
+    return built(description);
   } catch (error) {
     throw Object.assign(error as Error, { field: "after" });
   }
 }
 
-interface Side {
-  fleet: Fleet;
-  layout: Layout;
+interface Side extends Built {
   /** The number that a server of this fleet has in the sketch. */
   number: (index: number) => number;
   located: LocatedKey;
@@ -136,6 +153,23 @@ function spansOf({ layout: { arcs }, number }: Side, first = 0, last = arcs.leng
   }));
 }
 
+/** The stretches whose owners differ, until there are too many to draw. */
+function movedSpans([before, after]: Pair<Side>, moves: Moves): Span[] {
+  const moved: Span[] = [];
+  for (let start = 0, old = 0, young = 0; moved.length <= MOST_SPANS; ) {
+    const was = before.layout.arcs[old];
+    const is = after.layout.arcs[young];
+    if (!was || !is) break;
+    const end = Math.min(was.end, is.end);
+    const owner = after.number(is.owner);
+    if (moves(before.number(was.owner), owner)) moved.push({ start, end, owner });
+    if (was.end === end) old++;
+    if (is.end === end) young++;
+    start = end;
+  }
+  return moved;
+}
+
 function ringOf(sides: Pair<Side>, moves: Moves) {
   const slices = (ownerOf: (position: number) => number) =>
     Array.from({ length: MOST_SPANS }, (_, at) => ({
@@ -147,17 +181,7 @@ function ringOf(sides: Pair<Side>, moves: Moves) {
     const [was, is] = both(sides, (side) => ownerAt(side, position));
     return moves(was, is) ? is : -1;
   };
-  const cuts = Float64Array.from(
-    sides.flatMap(({ layout }) => layout.arcs.map(({ end }) => end)),
-  ).sort();
-  const moved: Span[] = [];
-  let start = 0;
-  for (const end of cuts) {
-    const owner = end > start ? movedAt(start) : -1;
-    if (owner >= 0) moved.push({ start, end, owner });
-    if (moved.length > MOST_SPANS) break;
-    start = end;
-  }
+  const moved = movedSpans(sides, moves);
 
   const [{ layout, located }] = sides;
   const own = arcAt(layout, located.position ?? 0);
