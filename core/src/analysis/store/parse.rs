@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::host::Stream;
 use crate::job::{Job, Progress};
 use crate::operations::Request;
-use crate::protocol::{ParsedMessage, Parser, StreamSide};
+use crate::protocol::{ParsedMessage, Parser, StreamSide, WireProtocol};
 use crate::report::{Describe, Table, Unit, View, count, plural};
 use crate::request::Source;
 use crate::{Error, Host, Result};
@@ -107,6 +107,7 @@ impl Request for ParseRequest {
             request: self,
             bytes: 0,
             has_mark: false,
+            has_carriage_return: false,
             error_count: 0,
             messages: Vec::new(),
             commands: BTreeMap::new(),
@@ -136,6 +137,7 @@ struct ParseJob {
     parser: Parser,
     bytes: u64,
     has_mark: bool,
+    has_carriage_return: bool,
     error_count: u64,
     messages: Vec<ParsedMessage>,
     /// The messages and bytes of each command.
@@ -176,6 +178,7 @@ impl Job for ParseJob {
             }
         }
         self.bytes += piece.len() as u64;
+        self.has_carriage_return |= piece.contains(&b'\r');
         self.parser.feed(piece).into_iter().for_each(|message| self.record(message));
         let fraction = self.stream.len.map(|len| (self.bytes as f64 / len.max(1) as f64).min(1.0));
         Ok(Progress { done: self.bytes, unit: "bytes", fraction, finished })
@@ -202,6 +205,11 @@ impl Job for ParseJob {
             warnings.push(format!("Reading stopped at the last message, with {ignored} left."));
         }
         let complete = warnings.is_empty();
+        let is_text = |message: &ParsedMessage| message.protocol != WireProtocol::Binary;
+        if self.error_count > 0 && !self.has_carriage_return && self.messages.iter().any(is_text) {
+            let cause = "No line ends in CR LF, as a value must. Were the line ends converted?";
+            warnings.push(cause.into());
+        }
         if message_count > self.messages.len() as u64 {
             let listed = count(self.messages.len() as u64);
             warnings.push(format!("Only the first {listed} are listed; raise limit to see more."));
