@@ -1,6 +1,5 @@
 """Cache-database sync: the simulation beside SimPy, and the check beside SPIN."""
 
-import json
 import math
 import re
 import shutil
@@ -11,48 +10,13 @@ from functools import partial
 from typing import Any
 
 import memtwin as mt
-from harness import (
-    MEMTWIN,
-    ROOT,
-    SCRATCH,
-    Contestant,
-    Row,
-    Timed,
-    command,
-    javascript,
-    measure,
-    race,
-)
+from harness import HOSTS, ROOT, SCRATCH, Row, Timed, in_host, measure, race
 from peers import cache_aside
 
 SECONDS = 3600
 REQUESTS = SECONDS * (cache_aside.READ_RATE + cache_aside.WRITE_RATE)
 READERS = 4
 WRITERS = 4
-
-
-def in_python(operation: str, request: dict[str, Any]) -> Any:
-    return getattr(mt, operation)(**request).to_dict()
-
-
-def on_the_command_line(verb: str, request: dict[str, Any]) -> Timed:
-    spelled = {
-        name: value if isinstance(value, str) else json.dumps(value)
-        for name, value in request.items()
-    }
-    design = spelled.pop("design")
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in spelled.items()]
-    run = command(MEMTWIN, "sync", verb, design, "--json", *flags)
-    return Timed(run.seconds, json.loads(run.answer), run.peak_bytes)
-
-
-def hosts(verb: str, request: dict[str, Any]) -> list[tuple[str, Contestant]]:
-    return [
-        ("command", partial(on_the_command_line, verb, request)),
-        ("Python", partial(in_python, f"sync_{verb}", request)),
-        ("Node", partial(javascript, "node", f"sync{verb.title()}", request)),
-        ("wasm", partial(javascript, "wasm", f"sync{verb.title()}", request)),
-    ]
 
 
 def alike(report: Any, counts: cache_aside.Counts) -> bool:
@@ -108,7 +72,7 @@ def distinct_programs() -> dict[str, Any]:
 
 def slowest_preset() -> Timed:
     checks = (
-        javascript("wasm", "syncCheck", {"design": each.name}) for each in mt.sync_show().presets
+        in_host("wasm", "sync_check", {"design": each.name}) for each in mt.sync_show().presets
     )
     return max(checks, key=lambda check: check.seconds)
 
@@ -116,7 +80,8 @@ def slowest_preset() -> Timed:
 def rows() -> Iterator[Row]:
     simpy = partial(cache_aside.simulate, SECONDS, 1)
     simulation = {"design": "cache-aside", "faults": {}, "duration": SECONDS, "runs": 1}
-    for interface, ours in hosts("simulate", simulation):
+    for interface in HOSTS:
+        ours = partial(in_host, interface, "sync_simulate", simulation)
         yield race(
             "Sync simulation",
             interface,
@@ -130,16 +95,21 @@ def rows() -> Iterator[Row]:
         )
 
     check = {"design": "lease", "faults": {"evict": {"max": 1}}, "fixes": False}
-    for interface, ours in hosts(
-        "check", check | {"instances": {"read": READERS, "write": WRITERS}}
-    ):
+    for interface in HOSTS:
+        ours = partial(
+            in_host,
+            interface,
+            "sync_check",
+            check | {"instances": {"read": READERS, "write": WRITERS}},
+        )
         work = "Sync check, a model of over a million states in SPIN"
         yield race(
             work, interface, ours, "SPIN", spin, items=1, target=2, same=same_verdict, rounds=1
         )
     unmerged = partial(
-        on_the_command_line,
-        "check",
+        in_host,
+        "command",
+        "sync_check",
         check | {"programs": distinct_programs(), "max_states": 20_000_000},
     )
     work = "The same as distinct programs, which have no symmetry"
@@ -157,4 +127,6 @@ def rows() -> Iterator[Row]:
         "faults": {"rollback": {"probability": 0.01}, "restart": {"at": "12h"}},
     }
     work = "A day of 10 million members, with a restart and upload"
-    yield measure(work, "command", partial(on_the_command_line, "simulate", day), items=1, rounds=1)
+    yield measure(
+        work, "command", partial(in_host, "command", "sync_simulate", day), items=1, rounds=1
+    )
