@@ -1,6 +1,7 @@
 """Answers memtwin's three questions for an example fleet, and writes them as one HTML page."""
 
 import argparse
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,12 +19,13 @@ def answers(traffic: dict[str, Any]) -> Iterator[tuple[str, mt.Report]]:
     yield "1. Where do my keys go?", mt.spread(now, **traffic)
 
     yield "2. What happens when I add two servers?", mt.reshard(now, wanted, **traffic)
-    # Suppose that the database can take a tenth more than the loss of one server would bring.
-    losses = mt.plan(now, database_limit=1, **traffic)
-    limit = max(round(1.1 * losses.losses[0].database_reads), 1)
-    added = {"at": losses.start, "kind": "add", "servers": ["cache-e", "cache-f"]}
-    change: dict[str, Any] = {"events": [added], "database_limit": limit}
-    yield "", mt.migrate(now, **change, **traffic)
+    # Suppose that the database can take half the extra load of adding both at once.
+    trial = mt.plan(now, wanted, database_limit=1, strategies=["all-at-once"], **traffic)
+    limit = (
+        math.ceil((trial.baseline_database_reads + trial.candidates[0].peak_database_reads) / 2) + 1
+    )
+    added: Any = {"at": trial.start, "kind": "add", "servers": ["cache-e", "cache-f"]}
+    yield "", mt.migrate(now, events=[added], database_limit=limit, **traffic)
     yield "", mt.plan(now, wanted, database_limit=limit, **traffic)
 
     yield "3. Can the cache disagree with the database?", mt.sync_check("profile-trigger")

@@ -1,4 +1,5 @@
 use memtwin::render::{html_page, plain_text};
+use memtwin_core::report::View;
 use memtwin_core::{Host, operations};
 use memtwin_tests::{in_repository, read_json, try_run};
 use serde_json::{Value, json};
@@ -22,6 +23,13 @@ fn as_floats(value: &Value) -> Value {
         }
         other => other.clone(),
     }
+}
+
+pub(crate) fn assert_renders(operation: &str, view: View) {
+    let (text, page) = (plain_text(&view), html_page(&[view]));
+    // NaN is one of the kinds of value that `decode` lists.
+    let has_nan = operation != "decode" && (text.contains("NaN") || page.contains("NaN"));
+    assert!(!text.is_empty() && !has_nan, "{text}");
 }
 
 #[test]
@@ -76,7 +84,6 @@ fn small_steps_on_one_thread_give_the_same_report_and_it_renders() {
             "{}",
             case["name"]
         );
-        assert!(!plain_text(&outcome.view).is_empty());
-        assert!(!html_page(&[outcome.view]).contains("NaN"), "{}", case["name"]);
+        assert_renders(name, outcome.view);
     }
 }

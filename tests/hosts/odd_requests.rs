@@ -2,7 +2,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use memtwin::render::{html_page, plain_text};
 use memtwin::shape::Shape;
 use memtwin_core::operations::{self, Operation};
 use memtwin_core::{Host, Result};
@@ -99,8 +98,7 @@ fn try_out(operation: &Operation, request: Value) -> Result<()> {
     let mut run = operation.start(request, &Host::default())?;
     for _ in 0..4 {
         if run.advance(20_000)?.finished {
-            let view = run.finish()?.view;
-            assert!(!plain_text(&view).contains("NaN") && !html_page(&[view]).contains("NaN"));
+            crate::cases::assert_renders(operation.name, run.finish()?.view);
             break;
         }
     }

@@ -73,7 +73,7 @@ impl Ring {
     }
 
     /// The arc that holds `hash`. Arc `len()` is the stretch past the last point.
-    #[inline]
+    #[inline(always)]
     pub(super) fn arc(&self, hash: u32) -> usize {
         let slot = ((hash >> self.shift) as usize).min(self.index.len() - 2);
         let mut arc = self.index[slot] as usize;
