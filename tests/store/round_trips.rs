@@ -95,3 +95,8 @@ fn the_line_limit_does_not_depend_on_the_split() {
         }
     }
 }
+
+#[test]
+fn a_dump_line_keeps_a_carriage_return_of_its_own() {
+    check_replies(b"key=a size=1\r\r\n", 1);
+}

@@ -83,6 +83,8 @@ impl Reply<'_> {
                 put_line(out, "");
                 data.inspect(|data| put_line(out, data));
             }
+            // A reader drops one CR before the LF, so a last field that ends in one needs another.
+            Self::Fields(fields) if fields.0.ends_with(b"\r") => put_line(out, fields.0),
             Self::Fields(fields) => {
                 out.extend_from_slice(fields.0);
                 out.push(b'\n');
