@@ -9,6 +9,7 @@ import { colour, dashes } from "./palette";
 import { useWidth } from "./use-width";
 
 const TICK_WIDTH = 75;
+const WIDEST_BAND = 90;
 const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 const HALO = { fill: "var(--ink)", stroke: "var(--card)", strokeWidth: 4, paintOrder: "stroke" };
 
@@ -141,8 +142,17 @@ export function Bars({ chart, across }: { chart: BarChart; across: string }) {
   const options = (width: number): Plot.PlotOptions => {
     const every = Math.ceil((categories.length * 64) / (width - 80));
     const ticks = categories.filter((_, at) => at % every === 0);
+    const inset = Math.max(0, (width - 80 - categories.length * WIDEST_BAND) / 2);
     return {
-      x: { type: "band", domain: categories, ticks, tickSize: 0, label: across, padding: 0.25 },
+      x: {
+        type: "band",
+        inset,
+        domain: categories,
+        ticks,
+        tickSize: 0,
+        label: across,
+        padding: 0.25,
+      },
       color: { type: "identity" },
       marks: [
         valueAxis(y, totals),
