@@ -11,7 +11,7 @@ const WAYS: usize = 5;
 /// The table is in parts that grow one at a time, so that it is never held twice.
 const PARTS: usize = 8;
 
-/// The table doubles beyond this many items for every ten buckets.
+/// The table grows by half beyond this many items for every ten buckets.
 const ITEMS_PER_TEN_BUCKETS: u64 = 33;
 
 /// One cache line of entries.
@@ -44,8 +44,8 @@ pub(super) struct Place {
 #[derive(Clone, Debug)]
 pub(super) struct Index {
     parts: [Vec<Bucket>; PARTS],
-    /// One less than the buckets in each part.
-    mask: usize,
+    /// The buckets in each part.
+    buckets: usize,
     /// How many items it holds before it must grow.
     pub(super) room: u64,
     pub(super) sweeps: u32,
@@ -54,12 +54,12 @@ pub(super) struct Index {
 impl Index {
     pub(super) fn new() -> Self {
         let parts = std::array::from_fn(|_| vec![Bucket::default(); 16]);
-        Self { parts, mask: 15, room: room(16), sweeps: 1 }
+        Self { parts, buckets: 16, room: room(16), sweeps: 1 }
     }
 
     #[inline(always)]
     fn home(&self, id: u64) -> (usize, usize) {
-        (id as usize % PARTS, home_bucket(id, self.mask))
+        (id as usize % PARTS, home_bucket(id, self.buckets))
     }
 
     #[inline(always)]
@@ -80,7 +80,7 @@ impl Index {
     #[inline(always)]
     pub(super) fn find(&self, id: u64, tail: u32) -> Option<(Place, u32)> {
         let (part, mut bucket) = self.home(id);
-        for _ in 0..=self.mask {
+        for _ in 0..self.buckets {
             let entries = &self.parts[part][bucket];
             let found = entries.ways(|held, position| (held == id) & (position >= tail));
             if found != 0 {
@@ -90,7 +90,7 @@ impl Index {
             if entries.overflowed != self.sweeps {
                 break;
             }
-            bucket = (bucket + 1) & self.mask;
+            bucket = after(bucket, self.buckets);
         }
         None
     }
@@ -112,14 +112,14 @@ impl Index {
 
     #[cold]
     pub(super) fn grow(&mut self, tail: u32) {
-        let buckets = 2 * (self.mask + 1);
+        let buckets = self.buckets + self.buckets / 2;
         for part in &mut self.parts {
             let old = std::mem::replace(part, vec![Bucket::default(); buckets]);
             for (id, position) in live(&old, tail) {
                 place(part, id, position, tail, self.sweeps);
             }
         }
-        (self.mask, self.room) = (buckets - 1, room(buckets));
+        (self.buckets, self.room) = (buckets, room(buckets));
     }
 
     /// Gives every entry the position `renumber(old)`, and forgets overflows that are over.
@@ -130,13 +130,13 @@ impl Index {
                 let entries = &mut part[bucket];
                 entries.positions = entries.positions.map(&renumber);
                 let mut displaced =
-                    entries.ways(|id, at| (at != 0) & (home_bucket(id, self.mask) != bucket));
+                    entries.ways(|id, at| (at != 0) & (home_bucket(id, self.buckets) != bucket));
                 while displaced != 0 {
                     let id = part[bucket].ids[displaced.trailing_zeros() as usize];
-                    let mut passed = home_bucket(id, self.mask);
+                    let mut passed = home_bucket(id, self.buckets);
                     while passed != bucket {
                         part[passed].overflowed = self.sweeps;
-                        passed = (passed + 1) & self.mask;
+                        passed = after(passed, self.buckets);
                     }
                     displaced &= displaced - 1;
                 }
@@ -155,8 +155,13 @@ fn room(buckets_per_part: usize) -> u64 {
 }
 
 #[inline(always)]
-fn home_bucket(id: u64, mask: usize) -> usize {
-    (id / PARTS as u64) as usize & mask
+fn home_bucket(id: u64, buckets: usize) -> usize {
+    ((u64::from((id / PARTS as u64) as u32) * buckets as u64) >> 32) as usize
+}
+
+#[inline(always)]
+fn after(bucket: usize, buckets: usize) -> usize {
+    if bucket + 1 == buckets { 0 } else { bucket + 1 }
 }
 
 fn live(buckets: &[Bucket], tail: u32) -> impl Iterator<Item = (u64, u32)> {
@@ -167,10 +172,9 @@ fn live(buckets: &[Bucket], tail: u32) -> impl Iterator<Item = (u64, u32)> {
 /// Puts an entry in the first free way from its home on, and says whether there was one.
 #[inline(always)]
 fn place(buckets: &mut [Bucket], id: u64, position: u32, tail: u32, sweeps: u32) -> bool {
-    let mask = buckets.len() - 1;
-    let home = home_bucket(id, mask);
-    for step in 0..=mask {
-        let bucket = &mut buckets[(home + step) & mask];
+    let mut next = home_bucket(id, buckets.len());
+    for _ in 0..buckets.len() {
+        let bucket = &mut buckets[next];
         let free = bucket.ways(|_, position| position < tail);
         if free != 0 {
             let way = free.trailing_zeros() as usize;
@@ -178,6 +182,7 @@ fn place(buckets: &mut [Bucket], id: u64, position: u32, tail: u32, sweeps: u32)
             return true;
         }
         bucket.overflowed = sweeps;
+        next = after(next, buckets.len());
     }
     false
 }
