@@ -40,6 +40,7 @@ fn a_csv_reads_the_same_however_it_is_saved() {
         "time_ms,key,op,size,ttl\n500,a:1,set,2048,3600\n2500,b,get,7,0\n",
         "time,key,op,size,ttl\n1700000000000,a:1,set,2048,1700003600\n1700000002000,b,get,7,0\n",
         "10,a:1,3,2048,9,set,3600\n12,b,1,7,9,get,0\n",
+        "1.0E+01,a:1,3,2.048E+03,9,set,3600,\n12,b,1,7,9,get,0,\n",
         "10;\"a:1\";3;2048;9;SET;3600\r\n12;b;1;7;9;get;0\r\n",
         "op_time,key,key_size,op,op_count,size,ttl\n10,a:1,3,SET_LEASE,1,2048,3600\n11,c,1,GET,0,1,0\n12,b,1,GET_LEASE,1,7,0\n",
     ] {
@@ -67,6 +68,9 @@ fn keys_keep_their_bytes() {
     let keys = rows("\u{feff}Key\r\n\r\n a,\"b\r\né", json!({ "format": "keys", "rate": 2 }));
     let keys: Vec<_> = keys.iter().map(|row| (row.0, &*row.1)).collect();
     assert_eq!(keys, [(0, "Key"), (500_000, " a,\"b"), (1_000_000, "é")]);
+    let report = run("replay", json!({ "trace": { "text": "a\na \n" }, "format": "keys" }));
+    assert_eq!(report["misses"], 2);
+    assert!(report["warnings"][0].as_str().unwrap().contains("white space"));
 }
 
 #[test]
@@ -102,6 +106,8 @@ fn what_is_unclear_or_too_large_is_refused() {
         (b"", Some("twitter"), "no requests"),
         (b"key,size\n", None, "no requests"),
         (b"url,size\na,1\n", Some("csv"), "no column is named key"),
+        (b"time,key\n45352.41667,a\n", None, "count of days"),
+        (b"time,key\n1.7E+09,a\n", None, "not a time"),
         (b"key,size,size\na,1,2\n", Some("csv"), "two columns"),
         (b"key,size\n\"a,1\nb,2\n", Some("csv"), "never closed"),
         (b"\xff\xfek\0e\0y\0", Some("csv"), "UTF-16"),

@@ -36,6 +36,8 @@ pub(super) struct Remarks {
     /// Rows that came after a later one, and the furthest that one did.
     pub(super) late_rows: u64,
     pub(super) latest: Duration,
+    /// Keys with white space at either end.
+    pub(super) padded_keys: u64,
     /// Files that began before the one ahead of them ended.
     pub(super) shifted_files: u64,
     /// Reads of items that a server held before its log began.
@@ -243,6 +245,12 @@ impl Requests {
                 "{} came after a later one, by up to {}, and took that one's time.",
                 plural(remarks.late_rows, "row"),
                 remarks.latest
+            ));
+        }
+        if remarks.padded_keys > 0 {
+            warnings.push(format!(
+                "{} had white space at one end, which was kept as part of the key.",
+                plural(remarks.padded_keys, "key")
             ));
         }
         if remarks.shifted_files > 0 {

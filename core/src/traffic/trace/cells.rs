@@ -131,7 +131,20 @@ fn text(cell: &[u8]) -> Option<&str> {
 /// `300`, or `300.0` as a data frame writes it. `1.000` could be a thousand, and is refused.
 fn whole_number(text: &str) -> Option<u64> {
     let whole = [".0", ".00"].iter().find_map(|zeros| text.strip_suffix(zeros));
-    whole.unwrap_or(text).parse().ok()
+    let scientific = || scientific(text).filter(|it| it.fract() == 0.0).map(|it| it as u64);
+    whole.unwrap_or(text).parse().ok().or_else(scientific)
+}
+
+/// `1e-05` or `1.200E+03`. A large number in this form has usually lost digits, and is refused.
+fn scientific(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number| text.contains(['e', 'E']) && (0.0..1e6).contains(number))
+}
+
+/// Whether `cell` could be a spreadsheet's count of days, for a time from 2000 to 2050.
+pub(super) fn is_serial_date(cell: &str) -> bool {
+    cell.trim().split_once('.').is_some_and(|(days, fraction)| {
+        fraction.len() > 3 && days.parse().is_ok_and(|days| (36_526..54_790_u32).contains(&days))
+    })
 }
 
 fn is_missing(text: &str) -> bool {
@@ -156,11 +169,7 @@ fn spelled_time(cell: &[u8], unit: TimeUnit) -> Result<u64> {
         let whole = whole.parse().ok().filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()))?;
         Some(unit.micros(whole).saturating_add(unit.micros(millionths.into()) / 1_000_000))
     };
-    // Programs write small fractions as `1e-05`. Large numbers in that form have lost digits.
-    let scientific = |text: &str| {
-        let small = text.parse::<f64>().ok().filter(|number| (0.0..1.0).contains(number))?;
-        Some(unit.micros((1e6 * small).round() as u64) / 1_000_000)
-    };
+    let scientific = |text| Some(unit.micros((1e6 * scientific(text)?).round() as u64) / 1_000_000);
     let date = |text: &str| {
         let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
         u64::try_from(text.parse::<jiff::Timestamp>().ok().or_else(in_utc)?.as_microsecond()).ok()

@@ -244,7 +244,9 @@ pub(super) fn require(data: &[u8], columns: &TraceColumns) -> Result<(Header, Po
 /// The delimiter with which one of the first lines reads as a row of a Twitter trace, unless a
 /// header comes first.
 pub(super) fn twitter_delimiter(data: &[u8]) -> Option<u8> {
-    let is_row = |row: &Header| match &row.names[..] {
+    let width =
+        |row: &Header| row.names.iter().rposition(|it| !it.is_empty()).map_or(0, |at| at + 1);
+    let is_row = |row: &Header| match &row.names[..width(row)] {
         [time, _, .., key_size, size, _, op, ttl] => {
             let numbers = [time, key_size, size, ttl].map(|cell| cell.trim().parse::<f64>());
             named_op(op.as_bytes()).is_some() && numbers.iter().all(Result::is_ok)

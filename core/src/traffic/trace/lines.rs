@@ -17,7 +17,7 @@ impl Decoder for KeyLines {
         while sink.room() > 0
             && let Some(key) = self.0.next_line()?
         {
-            if !key.trim_ascii_start().is_empty() {
+            if sink.check_key(key) {
                 sink.push(Access::get(key), key);
             }
         }

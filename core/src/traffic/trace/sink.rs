@@ -66,6 +66,17 @@ impl Sink {
         self.batch.push(request, self.keeps_keys.then_some(key));
     }
 
+    /// Whether a key from a text file is more than white space. Any around it is kept, and noted.
+    #[inline(always)]
+    pub(super) fn check_key(&mut self, key: &[u8]) -> bool {
+        if key.first().zip(key.last()).is_some_and(|(&first, &last)| first > b' ' && last > b' ') {
+            return true;
+        }
+        let inner = key.trim_ascii().len();
+        self.remarks.padded_keys += u64::from((1..key.len()).contains(&inner));
+        inner > 0
+    }
+
     /// Makes the last request stand for `count` of them.
     pub(super) fn repeat(&mut self, count: u64) {
         let allowed = self.most - self.count - self.batch.len() as u64;

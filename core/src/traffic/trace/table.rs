@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::cells::{Cell, TimeUnit};
+use super::cells::{Cell, TimeUnit, is_serial_date};
 use super::header::{self, Header, Positions, Unquoter};
 use super::input::{Input, MAX_LINE_BYTES, line_too_long, without_return};
 use super::{Decoder, Fields, Sink, TraceFormat};
@@ -57,6 +57,14 @@ impl Table {
             assumptions.push((Aspect::Times, sentence));
             Some(unit)
         });
+        let first_time = at.time.and_then(|position| first_row.get(position));
+        if let Some(time) = first_time.filter(|time| time_unit.is_none() && is_serial_date(time)) {
+            let reason = format!(
+                "the time {time} may be a spreadsheet's count of days; save times in ISO 8601, \
+                 or set `time_unit` to s if they are seconds"
+            );
+            return Err(Error::malformed(reason).in_file(input.name).at_line(input.line + 1));
+        }
         let unused = header.names.iter().enumerate().filter_map(|(position, name)| {
             let name = name.trim();
             (!name.is_empty() && at.all().all(|used| used != position)).then_some(name)
@@ -192,7 +200,7 @@ impl Layout {
         }
         let key = row.cell(self.at.key).bytes();
         let key = if self.padded { key.trim_ascii() } else { key };
-        if key.iter().all(|&byte| byte == b' ') {
+        if !sink.check_key(key) {
             return Err(Error::malformed("the key is empty"));
         }
         let mut request = Access::get(key);

@@ -70,7 +70,7 @@ impl Request for MergeReplaysRequest {
     const SUMMARY: &'static str = "Join the reports of a replay that was split into shards";
     const POSITIONAL: &'static [&'static str] = &["reports"];
     const ARGUMENT: Option<&'static str> = Some("reports");
-    const EXAMPLES: &'static [&'static str] = &["memtwin merge replays shard0.json shard1.json"];
+    const EXAMPLES: &'static [&'static str] = &["memtwin merge-replays shard0.json shard1.json"];
 
     type Report = ReplayReport;
 
