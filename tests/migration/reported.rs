@@ -134,6 +134,17 @@ fn a_sample_of_the_keys_predicts_the_whole_within_its_stated_error() {
 }
 
 #[test]
+fn a_warmed_fleet_expires_its_keys_evenly() {
+    let workload =
+        json!({"keys": 6000, "alpha": 0, "rate": 5000, "ttl": "1min", "duration": "2min"});
+    let report =
+        run("migrate", json!({"fleet": {"servers": "a", "client": "dalli"}, "workload": workload}));
+    // Each key misses once in a TTL and the 1.2 s until its next read: 980 keys in 10 s.
+    let misses = column(&report, "misses");
+    assert!(misses.iter().all(|misses| (850..1110).contains(misses)), "{misses:?}");
+}
+
+#[test]
 fn a_bad_event_is_named() {
     for (event, field) in [
         (json!({"at": 1, "kind": "remove", "servers": "x"}), "events[1].servers[0]"),

@@ -1,5 +1,7 @@
 // A store on a port, served by a thread of this process.
 
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import { calling } from "../../js/error.js";
 import { encode } from "../../js/inputs.js";
 import { handleOf, Store, type StoreOptions } from "../../js/store.js";

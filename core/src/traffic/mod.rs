@@ -79,7 +79,7 @@ pub struct Reading {
     /// Let a workload run on past its own length, for as long as the caller pulls. A trace still
     /// ends where it ends.
     pub endless: bool,
-    /// Give other requests for a workload's keys, at its mean rate and with no scans.
+    /// Give other requests for a workload's keys, at its mean rate, with no scans and staggered TTLs.
     pub warming: bool,
     /// Generate the requests for only some of a workload's keys.
     pub thinning: Thinning,

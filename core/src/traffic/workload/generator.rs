@@ -79,6 +79,7 @@ pub(in crate::traffic) struct Generator {
     random: Random,
     salt: u64,
     keeps_keys: bool,
+    staggers_ttls: bool,
     made: u64,
     most_requests: Option<u64>,
     duration: Option<Duration>,
@@ -145,6 +146,7 @@ fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Gen
         random: Random::new(if reading.warming { !seed } else { seed }),
         salt: mix(seed),
         keeps_keys: reading.keys,
+        staggers_ttls: reading.warming,
         made: 0,
         most_requests,
         duration,
@@ -223,6 +225,16 @@ impl Generator {
     }
 }
 
+/// Gives each key's first life an end of its own. Keys warmed together would otherwise expire
+/// together, as they do in no fleet that has run for long.
+fn staggered_ttl(request: &Access, time: u64) -> i32 {
+    let Ok(ttl @ 1..) = u64::try_from(request.ttl) else { return request.ttl };
+    match (1 + mix(request.id) % ttl).saturating_sub(time / Duration::SECOND) {
+        0 => request.ttl,
+        left => left as i32,
+    }
+}
+
 impl Producer for Generator {
     fn produce(&mut self, batch: &mut Batch) -> Result<Status> {
         let wanted = (self.most_requests.unwrap_or(u64::MAX) - self.made).min(BATCH as u64);
@@ -233,7 +245,10 @@ impl Producer for Generator {
             if time >= end {
                 break;
             }
-            let request = self.draw(time, &mut key);
+            let mut request = self.draw(time, &mut key);
+            if self.staggers_ttls {
+                request.ttl = staggered_ttl(&request, time);
+            }
             batch.push(Access { time, ..request }, self.keeps_keys.then_some(&key));
         }
         self.made += batch.len() as u64;

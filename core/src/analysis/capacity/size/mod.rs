@@ -210,7 +210,9 @@ fn narrow_factor(
     if let Some(next) = tuned.next(study)? {
         return Ok(Stage::NarrowFactor(tuned, next));
     }
-    if let Some(found) = &tuned.found {
+    // Every slab class gets its first page whatever -m says, so many classes can fake a saving.
+    let within_limit = |found: &&Found| found.usage.iter().all(|it| it.memory <= found.mib << 20);
+    if let Some(found) = tuned.found.as_ref().filter(within_limit) {
         findings.report.better_factor(tuned.plan.store.growth_factor, found.mib);
     }
     lose_server(study, main, findings.fullest)
