@@ -49,6 +49,7 @@ playground-serve: playground
 	npm run --prefix playground serve
 
 ## Times memtwin beside its peers. SUITES="placement sync" picks some.
+## It needs Linux, and Debian's libmemcached-dev, memcached, spin and time.
 bench: python node wasm .venv/bench-tools benches/node_modules/.package-lock.json
 	cargo build --locked --release --package memtwin
 	$(BIN)/python benches/run.py $(SUITES)

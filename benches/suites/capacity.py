@@ -1,46 +1,22 @@
 """Replays and curves beside libcachesim, then every format and kind of traffic on its own."""
 
-import json
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import MEMTWIN, ROOT, SCRATCH, Row, Timed, command, measure, race, self_timed
+from harness import MEMTWIN, ROOT, SCRATCH, Row, Timed, command, in_host, measure, race, self_timed
 
 REQUESTS = 10_000_000
 MIB = 1 << 20
 PEER = "libcachesim"
 
-# Times the call alone, in a process that `command` can hold to one core.
-FROM_PYTHON = """
-import json, sys, time, memtwin
-started = time.perf_counter()
-report = getattr(memtwin, sys.argv[1])(**json.loads(sys.argv[2]))
-print(json.dumps({"seconds": time.perf_counter() - started, "answer": report.to_dict()}))
-"""
+from_command = partial(in_host, "command")
 
 
 def zipf(keys: int, **more: Any) -> dict[str, Any]:
     return {"keys": keys, "key_size": 20, "value_size": {"median": 300, "sigma": 1}, **more}
-
-
-def flags(request: dict[str, Any]) -> list[str]:
-    def text(value: Any) -> str:
-        return value if isinstance(value, str) else json.dumps(value)
-
-    return [f"--{name.replace('_', '-')}={text(value)}" for name, value in request.items()]
-
-
-def from_command(operation: str, request: dict[str, Any], cores: int = 1) -> Timed:
-    run = command(MEMTWIN, operation, "--json", *flags(request), cores=cores)
-    return replace(run, answer=json.loads(run.answer))
-
-
-def from_python(operation: str, request: dict[str, Any]) -> Timed:
-    return self_timed(sys.executable, "-c", FROM_PYTHON, operation, json.dumps(request))
 
 
 def trace(name: str, keys: int, layout: str, alpha: float = 1) -> str:
@@ -79,11 +55,11 @@ def against_libcachesim() -> Iterator[Row]:
         operation, rounds = ("replay", 3) if len(sizes) == 1 else ("curve", 1)
         memory = sizes[0] if len(sizes) == 1 else sizes
         request = {"trace": path, "model": model, "memory": memory, "on_miss": "fill"}
-        for interface, ours in [("command", from_command), ("Python", from_python)]:
+        for interface in ["command", "Python"]:
             yield race(
                 work,
                 interface,
-                partial(ours, operation, request),
+                partial(in_host, interface, operation, request),
                 PEER,
                 partial(peer, path, *sizes),
                 items=REQUESTS,
