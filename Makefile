@@ -15,9 +15,9 @@ demo: python
 
 test: test-rust test-python test-js test-playground
 
-test-rust:
-	cargo build --locked
-	PATH="$$PATH:$(BIN)" cargo test --locked
+test-rust: .venv/dev-tools
+	cargo build --locked --workspace
+	PATH="$$PATH:$(BIN)" cargo test --locked --workspace
 
 test-python: python .venv/dev-tools
 	PATH="$(BIN):$$PATH" $(BIN)/pytest

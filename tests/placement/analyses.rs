@@ -204,6 +204,6 @@ fn a_space_at_the_edge_of_a_key_is_kept_and_pointed_out() {
     for operation in ["locate", "spread"] {
         let request =
             json!({"fleet": {"servers": L3, "client": "dalli"}, "keys": {"text": "a\r\nb \r\n"}});
-        assert!(run(operation, request)["warnings"][0].as_str().unwrap().contains("\"b \""));
+        assert!(run(operation, request)["warnings"][0].as_str().unwrap().contains("white space"));
     }
 }

@@ -181,7 +181,6 @@ impl<R, F: FnOnce(Census) -> Result<R> + Send + 'static> Job for CensusJob<F> {
                 .in_field("trace"));
             }
             self.census.warnings = stream.warnings();
-            self.census.warnings.extend(super::stray_space_warning(self.census.keys.keys().iter()));
             self.census.assumptions = stream.assumptions_about(if self.census.sizes.is_some() {
                 &[Aspect::Sizes]
             } else {

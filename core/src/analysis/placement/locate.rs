@@ -108,7 +108,6 @@ impl Request for LocateRequest {
             ));
         }
         let (mut warnings, mut assumptions) = (stream.warnings(), vec![]);
-        warnings.extend(super::stray_space_warning(located.iter().map(|key| key.key.as_bytes())));
         add_notes(&[&fleet], &mut warnings, &mut assumptions);
         Ok(Ready(LocateReport {
             client: fleet.client_summary(),

@@ -16,7 +16,6 @@ pub use remedy::{Agreement, GROSS_SKEW, OptionChanges, agreements, is_gross, reb
 pub use reshard::{ReshardReport, ReshardRequest};
 pub use spread::{SpreadReport, SpreadRequest, fleet_view};
 
-use crate::keys::key_text;
 use crate::operations::Operation;
 use crate::placement::Fleet;
 
@@ -31,12 +30,6 @@ pub const OPERATIONS: &[Operation] = &[
 
 /// What a report says for a key that the client stores on no server.
 const NOWHERE: &str = "nowhere";
-
-/// A key is never altered, but a space at its edge is more often a slip than meant.
-fn stray_space_warning<'a>(mut keys: impl Iterator<Item = &'a [u8]>) -> Option<String> {
-    let key = key_text(keys.find(|key| key.trim_ascii().len() < key.len())?);
-    Some(format!("The key {key:?} starts or ends with white space, which is hashed as part of it."))
-}
 
 /// Adds what was noticed and assumed in reading `fleets` from their files, once each.
 fn add_notes(fleets: &[&Fleet], warnings: &mut Vec<String>, assumptions: &mut Vec<String>) {

@@ -296,7 +296,7 @@ fn pictures(fleets: [&Fleet; 2], identities: &Identities) -> (Vec<RingChart>, Op
         before.next_if(|next| next.end <= start);
         after.next_if(|next| next.end <= start);
     }
-    rings.push(chart("What moves, by its new server", &Layout { arcs, ..new }));
+    rings.push(chart("What moves, and where to", &Layout { arcs, ..new }));
     (rings, Some(share))
 }
 
