@@ -11,10 +11,10 @@ from datetime import timedelta
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from ._errors import in_field
+from ._native import Server
 
 if TYPE_CHECKING:
     from ._fleet import Fleet
-    from ._native import Server
     from ._requests import FleetDescription, ServerDescription
     from .reports import FleetDescription as ReportedFleet
 
@@ -135,6 +135,8 @@ class Request(ExitStack):
             return self._attach(value, getattr(value, "name", None))
         if hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__"):
             return self._attach(table_as_csv(value), f"{self._field}.csv")
+        if isinstance(value, Server) and self._field == "observed":
+            return value.address
         if library_of(value) == "memtwin":
             return value.to_dict()
         if library_of(value) == "numpy":
