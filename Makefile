@@ -60,9 +60,12 @@ python: .venv/maturin
 node: node_modules/.package-lock.json
 	npm run --silent prepare
 
-wasm: node_modules/.package-lock.json
-	cargo build-wasm
+wasm: bindings/wasm/dist/wasm/js/glue/placement.wasm node_modules/.package-lock.json
 	npx tsc --project bindings/wasm
+
+# Cargo keeps only one of the two modules, so it would link both again every time.
+bindings/wasm/dist/wasm/js/glue/placement.wasm: Cargo.lock $(shell find core bindings/wasm/src bindings/wasm/builder -type f)
+	cargo build-wasm
 
 .venv/maturin:
 	$(PYTHON) -m venv .venv
