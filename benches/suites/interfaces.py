@@ -10,7 +10,7 @@ import memtwin as mt
 from harness import HOSTS, MEMTWIN, ROOT, SCRATCH, Row, command, in_host, measure, race
 
 KEYS, TRACE = str(SCRATCH / "odd-keys.txt"), str(SCRATCH / "odd.csv.gz")
-WORKLOAD = {"keys": 400_000, "key": "клиент:{}:корзина", "writes": 0.2, "ttl": "5min"}
+WORKLOAD: Any = {"keys": 400_000, "key": "клиент:{}:корзина", "writes": 0.2, "ttl": "5min"}
 
 
 def fleet(servers: int, client: str) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def across_hosts(work: str, operation: str, request: dict[str, Any], hosts: list
 
 def starting_and_rendering() -> Iterator[Row]:
     for interface, words in [
-        ("command", [MEMTWIN, "clients"]),
+        ("command", [str(MEMTWIN), "clients"]),
         ("Python", [sys.executable, "-c", "import memtwin"]),
         ("Node", ["node", "-e", f"require({json.dumps(str(ROOT))})"]),
     ]:

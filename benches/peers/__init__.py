@@ -1,0 +1,1 @@
+"""The programs that memtwin is timed against."""
