@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -55,14 +56,8 @@ def across_hosts(work: str, operation: str, request: dict[str, Any], hosts: list
     if work.endswith("small"):
         return row
     # Native vectors are wider than wasm's 128 bits here, which makes this harder than its target.
-    return Row(
-        row.work,
-        row.interface,
-        row.ours,
-        "wasm against Node",
-        [runs[2].seconds / runs[3].seconds],
-        0.5,
-    )
+    ratios = [runs[2].seconds / runs[3].seconds]
+    return replace(row, peer="wasm against Node", ratios=ratios, target=0.5)
 
 
 def starting_and_rendering() -> Iterator[Row]:

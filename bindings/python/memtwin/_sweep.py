@@ -51,26 +51,30 @@ class Sweep(Rows[Answer]):
         return rows
 
 
+def gather_on_threads(operation: Callable[..., Answer], requests: list[Any]) -> Sweep[Answer]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    stopped = Event()
+
+    def stop_if_asked(_: object) -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+
+    # Only the main thread sees Ctrl-C, and the pool waits for the others.
+    if operation.__module__ == replay.__module__:
+        operation = partial(operation, progress=stop_if_asked)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        try:
+            return gather(operation, requests, threads)
+        finally:
+            stopped.set()
+
+
 def gather(
     operation: Callable[..., Answer], requests: list[Any], executor: Executor | None
 ) -> Sweep[Answer]:
     if executor is None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        stopped = Event()
-
-        def stop_if_asked(_: object) -> None:
-            if stopped.is_set():
-                raise KeyboardInterrupt
-
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            try:
-                # Only the main thread sees Ctrl-C, and the pool waits for the others.
-                is_ours = operation.__module__ == replay.__module__
-                stoppable = partial(operation, progress=stop_if_asked) if is_ours else operation
-                return gather(stoppable, requests, threads)
-            finally:
-                stopped.set()
+        return gather_on_threads(operation, requests)
     # A partial, since Dask would search plain arguments for other tasks.
     futures = [executor.submit(partial(operation, **request)) for request in requests]
     try:
