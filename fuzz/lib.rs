@@ -3,6 +3,12 @@
 
 #[path = "../tests/store/invariants.rs"]
 mod invariants;
+#[path = "../tests/capacity/invariants.rs"]
+mod trace_invariants;
+
+use memtwin_core::traffic::TraceFormat;
+use memtwin_core::{Host, operations};
+use serde_json::json;
 
 /// Checks `input` as what a client sends after `start`.
 pub fn requests(start: &[u8], input: &[u8]) {
@@ -36,5 +42,41 @@ pub fn values(input: &[u8]) {
         let written = explain(client, &stored, None).map(|written| written.value);
         let reading = read(client, &stored, written.as_ref().unwrap_or(&Datum::Bool(true)));
         assert!(written.is_none() || reading.got.is_some(), "{client} cannot read its own value");
+    }
+}
+
+/// One byte that picks the format, or leaves it open, then a trace that may be compressed.
+pub fn traces(input: &[u8]) {
+    if let [format, bytes @ ..] = input {
+        trace_invariants::check_trace(
+            bytes,
+            TraceFormat::ALL.get(usize::from(format % 8)).copied(),
+        );
+    }
+}
+
+/// A design, and perhaps a zero byte and a schedule to play on it. What a check finds can be played.
+pub fn designs(input: &[u8]) {
+    let (text, host) = (String::from_utf8_lossy(input), Host::default());
+    let operation = |name| operations::find(name).unwrap();
+    let run = |name, request| operation(name).run(request, &host).map(|outcome| outcome.report);
+    if let Some((design, schedule)) = text.split_once('\0') {
+        let request = json!({ "design": { "text": design }, "schedule": { "text": schedule } });
+        return drop(run("sync_replay", request));
+    }
+    let design = json!({ "text": text });
+    let request = json!({ "design": design, "max_states": 200, "fixes": false });
+    let Ok(report) = run("sync_check", request) else { return };
+    for found in report["anomalies"].as_array().unwrap() {
+        let request =
+            json!({ "design": design, "initial": found["initial"], "steps": found["steps"] });
+        let end = &run("sync_replay", request).unwrap()["end"];
+        assert!(!end["diverged"][found["key"].as_str().unwrap()].is_null());
+    }
+    let request = json!({ "design": design, "duration": "1s", "runs": 1, "load": { "rows": 20 } });
+    if let Ok(mut job) = operation("sync_simulate").start(request, &host)
+        && job.advance(5000).is_ok_and(|progress| progress.finished)
+    {
+        job.finish().unwrap();
     }
 }

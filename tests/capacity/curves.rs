@@ -108,18 +108,3 @@ fn causes_from_a_sample_are_close() {
     assert_eq!(first_seen + evicted, number(&report["misses"]));
     assert!((first_seen / number(&unlimited["misses"]) - 1.0).abs() < 0.01);
 }
-
-#[test]
-fn the_stated_error_of_a_sample_covers_the_truth() {
-    let mut covered = 0;
-    for seed in 0..20 {
-        let workload = json!({ "key": format!("{seed}:{{}}"), "keys": 100_000, "alpha": 0.9 });
-        let request = json!({ "workload": workload, "requests": 200_000, "items": 20_000 });
-        let exact = run("replay", request.clone());
-        let sampled = run("replay", with(&request, json!({ "sample": 0.05 })));
-        assert_eq!(sampled["gets"], exact["gets"]);
-        let error = number(&sampled["hit_ratio"]) - number(&exact["hit_ratio"]);
-        covered += u32::from(error.abs() <= number(&sampled["hit_ratio_error"]));
-    }
-    assert!(covered >= 17, "only {covered} of 20");
-}

@@ -1,14 +1,16 @@
 //! Every trace format, as programs and people save it.
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
 use memtwin_core::Code;
 use memtwin_core::traffic::{Op, TraceFormat};
-use memtwin_tests::{program, run};
+use memtwin_tests::{memtwin_command, program, run};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use crate::invariants::check_trace;
 use crate::{data, decode, run_on, with};
 
 /// Microseconds, key, key length, operation, size and TTL.
@@ -19,6 +21,12 @@ fn rows(text: &str, options: Value) -> Vec<Row> {
     let all = decode(with(&options, json!({ "trace": { "text": text } })));
     let all = all.unwrap_or_else(|error| panic!("{text:?}: {error}"));
     all.into_iter().map(|(key, it)| (it.time, key, it.key_len, it.op, it.size, it.ttl)).collect()
+}
+
+fn compressed(program: &Path, bytes: &[u8]) -> Vec<u8> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    Command::new(program).stdin(file.reopen().unwrap()).output().unwrap().stdout
 }
 
 fn expected() -> Vec<Row> {
@@ -42,6 +50,10 @@ fn a_csv_reads_the_same_however_it_is_saved() {
         "10,a:1,3,2048,9,set,3600\n12,b,1,7,9,get,0\n",
         "1.0E+01,a:1,3,2.048E+03,9,set,3600,\n12,b,1,7,9,get,0,\n",
         "10;\"a:1\";3;2048;9;SET;3600\r\n12;b;1;7;9;get;0\r\n",
+        "Cluster export\n\n10,a:1,3,2048,9,set,3600\n12,b,1,7,9,get,0\n",
+        "sep=;\r\n10;a:1;3;2048;9;set;3600\r\n12;b;1;7;9;get;0\r\n",
+        "timestamp,anonymized key,key size,value size,client id,operation,TTL\n10,a:1,3,2048,9,set,3600\n12,b,1,7,9,get,0\n",
+        "Time (microseconds),key,op,size_kb,size,ttl_ms,ttlSecs\n0,a:1,set,2,2048,1,3600\n2000000,b,get,0,7,1,0\n",
         "op_time,key,key_size,op,op_count,size,ttl\n10,a:1,3,SET_LEASE,1,2048,3600\n11,c,1,GET,0,1,0\n12,b,1,GET_LEASE,1,7,0\n",
     ] {
         assert_eq!(rows(text, json!({})), expected(), "{text:?}");
@@ -58,6 +70,13 @@ fn columns_can_be_mapped_by_name_or_number() {
     assert_eq!(rows(body, json!({ "columns": by_number })), expected());
     let columns = with(&by_number, json!({ "header": true }));
     assert_eq!(rows(&text, json!({ "columns": columns })), expected());
+
+    let trace = json!({ "text": "key,Lifetime (ms)\na,5000\n" });
+    let error =
+        decode(json!({ "trace": trace, "columns": { "ttl": "Lifetime (ms)" } })).unwrap_err();
+    assert!(error.reason().contains("convert it to seconds"), "{error}");
+    let numbers = rows("time,key\n20240301,a\n20240303,a\n", json!({ "time_unit": "ms" }));
+    assert_eq!(numbers[1].0, 2000);
 }
 
 #[test]
@@ -68,7 +87,7 @@ fn keys_keep_their_bytes() {
     let keys = rows("\u{feff}Key\r\n\r\n a,\"b\r\né", json!({ "format": "keys", "rate": 2 }));
     let keys: Vec<_> = keys.iter().map(|row| (row.0, &*row.1)).collect();
     assert_eq!(keys, [(0, "Key"), (500_000, " a,\"b"), (1_000_000, "é")]);
-    let report = run("replay", json!({ "trace": { "text": "a\na \n" }, "format": "keys" }));
+    let report = run("replay", json!({ "trace": { "text": "a\na \n" } }));
     assert_eq!(report["misses"], 2);
     assert!(report["warnings"][0].as_str().unwrap().contains("white space"));
 }
@@ -101,8 +120,14 @@ fn a_bad_row_is_an_error_with_its_line_or_else_is_counted() {
 fn what_is_unclear_or_too_large_is_refused() {
     let long = format!("a\n{}\n", "k".repeat(200_000));
     for (bytes, format, cause) in [
-        (&b"1,2,3\n4,5,6\n"[..], None, "give one of"),
-        (b"\x01\x02\x03\x04", None, "give one of"),
+        (&b"1,2,3\n4,5,6\n"[..], None, "names a key column"),
+        (b"\x01\x02\x03\x04", None, "give one of oracle-general, cache2k"),
+        (b"\xff\xfe\x03\x04", None, "give one of oracle-general, cache2k"),
+        (b"time,key\n20240301235959,a\n", None, "a date without separators"),
+        (b"time,key\n20240301,a\n", None, "a date without separators"),
+        (b"key,ttl_ms\na,5000\n", None, "convert it to seconds"),
+        (b"key,Size (KB)\na,5\n", None, "convert it to bytes"),
+        (b"key,timeMinutes\na,5\n", None, "is in minutes"),
         (b"", Some("twitter"), "no requests"),
         (b"key,size\n", None, "no requests"),
         (b"url,size\na,1\n", Some("csv"), "no column is named key"),
@@ -145,11 +170,7 @@ fn compressed_traces_read_whole_or_not_at_all() {
     let plain = run_on(text.repeat(2).as_bytes().into(), "replay", request.clone()).unwrap();
     for (name, package) in [("gzip", "gzip"), ("zstd", "zstd"), ("xz", "xz-utils")] {
         let Some(program) = program(name, package) else { continue };
-        let mut file = tempfile::NamedTempFile::new().unwrap();
-        file.write_all(text.as_bytes()).unwrap();
-        let output =
-            Command::new(program).stdin(file.reopen().unwrap()).stderr(Stdio::inherit()).output();
-        let packed = output.unwrap().stdout;
+        let packed = compressed(&program, text.as_bytes());
         assert_eq!(run_on(packed.repeat(2).into(), "replay", request.clone()).unwrap(), plain);
         for len in [packed.len() / 2, packed.len() - 1] {
             let error = run_on(packed[..len].into(), "replay", request.clone()).unwrap_err();
@@ -159,6 +180,23 @@ fn compressed_traces_read_whole_or_not_at_all() {
         damaged[packed.len() / 2] ^= 0x10;
         assert!(run_on(damaged.into(), "replay", request.clone()).is_err(), "{name}");
     }
+}
+
+#[test]
+fn a_bare_word_on_the_command_line_is_the_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    // The first two bytes are also UTF-16's byte-order mark.
+    for name in ["ids.trace", "ids"] {
+        std::fs::write(folder.path().join(name), [0xff, 0xfe, 0, 1].repeat(4)).unwrap();
+    }
+    let memtwin = |words: &str| {
+        memtwin_command().current_dir(&folder).args(words.split(' ')).output().unwrap()
+    };
+    for words in ["replay ids.trace --json", "size ids --format cache2k --no-evictions --json"] {
+        let report: Value = serde_json::from_slice(&memtwin(words).stdout).unwrap();
+        assert_eq!(report["hit_ratio"], 0.75, "{words}");
+    }
+    assert!(String::from_utf8(memtwin("replay ids").stderr).unwrap().contains("format: "));
 }
 
 #[test]
@@ -222,29 +260,48 @@ fn real_watch_logs_replay_to_the_misses_that_they_record() {
     }
 }
 
+/// A small trace of each format, then some of them compressed.
+fn samples() -> Vec<(Vec<u8>, TraceFormat)> {
+    use TraceFormat::*;
+    let texts = [
+        ("10,a:1,3,2048,9,set,3600\n12,b,1,7,9,append,0\n12,b,1,7,9,get,0\n", Twitter),
+        ("time,key,op,size,ttl,op_count\n10.5,\"a\",set,2048,3600,2\n12,b,get,7,0,1\n", Meta),
+        ("Time;Key;Size\r\n2024-03-01T10:00:00Z;a;1KiB\r\n2024-03-01 10:00:01;b;7\r\n", Csv),
+        (
+            "ts=1.5 gid=1 type=item_get key=a status=found cfd=5 size=3\n\
+             ts=2.5 gid=2 type=item_store key=a status=stored cmd=set ttl=6 cfd=5 size=3\n",
+            Watch,
+        ),
+        ("a\nb\n", Keys),
+        ("STAT 1:chunk_size 96\nkey=a exp=-1 la=5 cas=1 fetch=no cls=1 size=70\n", Keys),
+    ];
+    let mut samples = texts.map(|(text, format)| (Vec::from(text), format)).to_vec();
+    samples.extend([([1, 0, 0, 0].repeat(18), OracleGeneral), ([0, 0, 1, 2].repeat(3), Cache2k)]);
+    let tools = [("gzip", "gzip"), ("zstd", "zstd"), ("xz", "xz-utils")];
+    let tools = tools.into_iter().filter_map(|(name, package)| program(name, package));
+    samples.extend(tools.map(|tool| (compressed(&tool, texts[0].0.as_bytes()), Twitter)));
+    samples
+}
+
+fn insertion() -> impl Strategy<Value = Vec<u8>> {
+    let text = "[,;\"\r\n=0-9 .%a-z-]{0,3}|9{9,20}".prop_map(String::into_bytes);
+    prop_oneof![3 => text, 1 => any::<u8>().prop_map(|byte| vec![byte])]
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(400) })]
+    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(800) })]
 
     #[test]
-    fn no_damage_makes_a_reader_panic(
-        sample in 0..4_usize,
-        format in prop::option::of(prop::sample::select(TraceFormat::ALL)),
-        edits in prop::collection::vec((any::<prop::sample::Index>(), "[,;\"\r\n=0-9 .%a-z-]{0,3}|9{9,20}"), 0..6),
-        skip_bad_rows: bool,
+    fn a_damaged_trace_reads_consistently_or_is_refused(
+        (mut bytes, own_format) in prop::sample::select(samples()),
+        other_format in prop::option::weighted(0.2, prop::sample::select(TraceFormat::ALL)),
+        is_told: bool,
+        edits in prop::collection::vec((any::<prop::sample::Index>(), insertion()), 0..6),
     ) {
-        let mut text = [
-            "10,a:1,3,2048,9,set,3600\n12,b,1,7,9,append,0\n12,b,1,7,9,get,0\n",
-            "time,key,op,size,ttl,op_count\n10.5,\"a\",set,2048,3600,2\n12,b,get,7,0,1\n",
-            "ts=1.5 gid=1 type=item_get key=a status=found cfd=5 size=3\nts=2.5 gid=2 type=item_store key=a status=stored cmd=set ttl=6 cfd=5 size=3\n",
-            "a\nb\n",
-        ][sample].to_owned();
         for (at, new) in edits {
-            let at = at.index(text.len() + 1);
-            text.replace_range(at..(at + 1).min(text.len()), &new);
+            let at = at.index(bytes.len() + 1);
+            bytes.splice(at..(at + 1).min(bytes.len()), new);
         }
-        let request = json!({ "format": format, "skip_bad_rows": skip_bad_rows, "requests": 1000 });
-        if let Ok(report) = run_on(text.as_bytes().into(), "replay", request) {
-            prop_assert!(report["misses"].as_u64() <= report["gets"].as_u64());
-        }
+        check_trace(&bytes, other_format.or(is_told.then_some(own_format)));
     }
 }

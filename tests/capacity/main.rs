@@ -4,10 +4,13 @@ mod curves;
 mod fleets;
 mod formats;
 mod inspection;
+mod invariants;
+mod limits;
 mod live;
 mod naive;
 mod recorded;
 mod reference;
+mod sampling;
 mod sizing;
 mod workloads;
 

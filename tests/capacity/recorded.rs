@@ -116,6 +116,7 @@ fn hit_ratios_are_within_half_a_point_of_the_real_server() {
             println!("{} -m {mib}: {error:+.2}; sampled {drift:+.2} ± {stated:.2}", recipe.name);
             assert!(error.abs() <= 0.5, "{} at -m {mib} is off by {error}", recipe.name);
             assert!(drift.abs() <= 1.0, "a tenth of {} is off by {drift}", recipe.name);
+            assert!(drift.abs() <= stated, "a tenth of {} states only {stated}", recipe.name);
             errors.push(error.abs());
         }
         for (name, real) in NEW_MOVER.into_iter().filter(|(name, _)| *name == recipe.name) {

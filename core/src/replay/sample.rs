@@ -56,7 +56,7 @@ impl KeySample {
     }
 
     /// A count in the sample as an estimate for all keys. Scale misses and count gets in full:
-    /// whether the few hottest keys are in a sample sways its gets, but hardly its misses.
+    /// whether the few hottest keys are in a sample sways its gets more than its misses.
     pub fn scale(self, count: u64) -> u64 {
         if self.is_all() { count } else { (count as f64 / self.share).round() as u64 }
     }

@@ -22,6 +22,11 @@ pub(crate) struct Tally {
     pub(crate) too_large: u64,
     /// Misses that no fill followed, of reads that hit on the recording server.
     pub(crate) unfilled: u64,
+    /// The items held at the end by servers that evicted.
+    crowded_items: u64,
+    /// The deletes that reached a server, and the gets that reached one whose misses are not filled.
+    played_deletes: u64,
+    played_unfilled_gets: u64,
     misses: [u64; GROUPS],
 }
 
@@ -55,7 +60,10 @@ impl Tally {
             notice(&caches[0], request, outcome);
         };
         drive(std::slice::from_mut(cache), requests, |_| 0, serve);
+        let Self { gets, deletes, .. } = *self;
         self.count_all(requests);
+        self.played_deletes += self.deletes - deletes;
+        self.played_unfilled_gets += if cache.fills() { 0 } else { self.gets - gets };
     }
 
     /// Counts requests, whatever became of them.
@@ -70,7 +78,7 @@ impl Tally {
             deletes += u64::from(request.op == Op::Delete);
         }
         self.gets += gets;
-        self.get_bytes += get_bytes;
+        self.get_bytes = self.get_bytes.saturating_add(get_bytes);
         self.writes += all - gets - deletes;
         self.deletes += deletes;
     }
@@ -87,6 +95,12 @@ impl Tally {
 
     pub(crate) fn requests(&self) -> u64 {
         self.gets.saturating_add(self.writes).saturating_add(self.deletes)
+    }
+
+    /// The final counts of servers that have evicted and hold `items`, which a sample's error needs.
+    #[must_use]
+    pub(crate) fn crowded_with(self, items: u64) -> Self {
+        Self { crowded_items: items, ..self }
     }
 
     #[must_use]
@@ -109,6 +123,9 @@ impl Tally {
             deletes: by(self.deletes, other.deletes),
             too_large: by(self.too_large, other.too_large),
             unfilled: by(self.unfilled, other.unfilled),
+            crowded_items: by(self.crowded_items, other.crowded_items),
+            played_deletes: by(self.played_deletes, other.played_deletes),
+            played_unfilled_gets: by(self.played_unfilled_gets, other.played_unfilled_gets),
             misses: std::array::from_fn(|group| by(self.misses[group], other.misses[group])),
         }
     }
@@ -117,19 +134,40 @@ impl Tally {
     pub(crate) fn estimate(&self, sample: KeySample) -> Estimate {
         let misses = sample.scale(self.misses()).min(self.gets);
         let missed_bytes = sample.scale(self.missed_bytes).min(self.get_bytes);
+        let hit_ratio = ratio(self.gets - misses, self.gets);
+        Estimate {
+            misses,
+            missed_bytes,
+            hit_ratio,
+            byte_hit_ratio: ratio(self.get_bytes - missed_bytes, self.get_bytes),
+            error: hit_ratio.filter(|_| !sample.is_all()).map(|it| self.error(sample.share(), it)),
+        }
+    }
+
+    /// How far a sample of `share` of the keys may leave the hit ratio from the truth.
+    fn error(&self, share: f64, hit_ratio: f64) -> f64 {
+        let (gets, misses) = (self.gets as f64, self.misses().max(1) as f64);
         let mean = self.misses() as f64 / GROUPS as f64;
         let squares: f64 = self.misses.iter().map(|&n| (n as f64 - mean) * (n as f64 - mean)).sum();
         // With next to no misses in the sample, their spread understates what it overlooked.
         let variance = (squares * GROUPS as f64 / (GROUPS - 1) as f64).max(2.0);
-        let deviation = (variance * (1.0 - sample.share())).sqrt() / sample.share();
-        Estimate {
-            misses,
-            missed_bytes,
-            hit_ratio: ratio(self.gets - misses, self.gets),
-            byte_hit_ratio: ratio(self.get_bytes - missed_bytes, self.get_bytes),
-            error: (!sample.is_all() && self.gets > 0)
-                .then(|| (T_95 * deviation / self.gets as f64).min(1.0)),
-        }
+        let luck = variance.sqrt() / share / gets;
+
+        // A sample with too many keys also crowds its caches, for all groups alike, so their spread
+        // cannot show it. The surplus is about 1/√items. A concave curve loses at most that share
+        // of its hit ratio, and less where the keys that miss are many and each misses seldom.
+        let items = self.crowded_items as f64 * share;
+        let slope = hit_ratio.min(items * variance / (misses * misses));
+        let crowding = slope / items.max(1.0).sqrt();
+
+        // Most samples lack the few hottest keys. Those miss after each delete or, where nothing
+        // fills them, perhaps as often as the others.
+        let unseen = |all: u64, played: u64| (all as f64 - played as f64 / share).abs();
+        let hot_misses = match self.played_unfilled_gets {
+            0 => unseen(self.deletes, self.played_deletes),
+            played => unseen(self.gets, played) * misses / played as f64,
+        };
+        libm::hypot(T_95 * (luck + crowding) * (1.0 - share).sqrt(), hot_misses / gets).min(1.0)
     }
 }
 
@@ -143,6 +181,6 @@ pub(crate) struct Estimate {
     pub(crate) missed_bytes: u64,
     pub(crate) hit_ratio: Option<f64>,
     pub(crate) byte_hit_ratio: Option<f64>,
-    /// Half the width of the hit ratio's 95% interval.
+    /// Half the width of an interval that holds the true hit ratio at least 95% of the time.
     pub(crate) error: Option<f64>,
 }

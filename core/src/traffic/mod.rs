@@ -38,6 +38,9 @@ pub const DEFAULT_VALUE_SIZE: Size = Size(300);
 /// The most bytes of a pipe or stream that are held in order to read them again.
 const MAX_HELD_BYTES: u64 = 1 << 30;
 
+/// The longest traffic: a century, which a server's 32-bit clock can still count.
+const MAX_SPAN: Duration = Duration::seconds(100 * 365 * 86_400);
+
 /// The slowest and fastest request rates, per second.
 const RATES: std::ops::RangeInclusive<f64> = 0.001..=1e9;
 

@@ -26,7 +26,7 @@ pub(super) fn about_counts(
             plural(total.writes, "write")
         ));
     }
-    if total.unfilled * 1000 > total.gets {
+    if total.unfilled > total.gets / 1000 {
         warnings.push(format!(
             "{} missed here but hit on the recorded server, so no write refills them, and the \
              hit ratio is too low. Set `on_miss` to fill.",
@@ -43,7 +43,9 @@ pub(super) fn about_counts(
     }
     if let Some(error) = estimate.error.filter(|&error| error > LARGE_ERROR) {
         let error = percent(error);
-        warnings.push(format!("The sample leaves the hit ratio uncertain by {error}; enlarge it."));
+        warnings.push(format!(
+            "The sample leaves the hit ratio uncertain by {error}; enlarge or drop `sample`."
+        ));
     }
     warnings
 }

@@ -16,6 +16,7 @@ const MAX_SIBLINGS: usize = 12;
 const LONGEST_WORD: usize = 20;
 
 /// A `T` for each shape of key.
+#[derive(Default)]
 pub(super) struct Families<T> {
     indexes: HashMap<Vec<u8>, u32, FixedState>,
     values: Vec<T>,
@@ -23,10 +24,6 @@ pub(super) struct Families<T> {
 }
 
 impl<T: Default> Families<T> {
-    pub(super) fn new() -> Self {
-        Self { indexes: HashMap::default(), values: Vec::new(), shape: Vec::new() }
-    }
-
     /// The number of `key`'s family.
     pub(super) fn index_of(&mut self, key: &[u8]) -> u32 {
         write_shape(key, &mut self.shape);
@@ -106,7 +103,7 @@ mod tests {
     use super::*;
 
     fn names(keys: impl IntoIterator<Item = String>) -> Vec<(String, u32)> {
-        let mut families = Families::<u32>::new();
+        let mut families = Families::<u32>::default();
         for key in keys {
             let index = families.index_of(key.as_bytes());
             *families.at(index) += 1;

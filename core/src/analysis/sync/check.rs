@@ -151,7 +151,7 @@ impl Request for SyncCheckRequest {
 
     fn start(self, host: &Host) -> Result<impl Job<Report = SyncCheckReport>> {
         let Self { design, faults, initial, programs, rows, instances, max_states, fixes } = self;
-        let loaded = design.load(host).map_err(super::in_design)?;
+        let loaded = design.load(host, "design")?;
         let max_states = max_states.unwrap_or(DEFAULT_MAX_STATES);
         if max_states > MAX_STATES {
             return Err(Error::limit(format!("at most {}", plural(MAX_STATES.into(), "state")))

@@ -96,20 +96,9 @@ impl Request for SyncCompareRequest {
     fn start(self, host: &Host) -> Result<impl Job<Report = SyncCompareReport>> {
         counted(self.designs.len(), MAX_DESIGNS, "designs")
             .map_err(|error| error.in_field("designs"))?;
-        let place = |index: usize| {
-            move |error: Error| {
-                if error.file().is_some() {
-                    error
-                } else {
-                    error.in_field(format!("designs[{index}]"))
-                }
-            }
-        };
-        let loaded = self
-            .designs
-            .iter()
-            .enumerate()
-            .map(|(index, design)| design.load(host).map_err(place(index)));
+        let field = |index: usize| format!("designs[{index}]");
+        let place = |index| move |error: Error| error.in_field(field(index));
+        let loaded = self.designs.iter().enumerate().map(|(at, it)| it.load(host, &field(at)));
         let mut loaded: Vec<Loaded> = loaded.collect::<Result<_>>()?;
         // The others' caches were sized for other loads.
         loaded[1..].iter_mut().for_each(|other| other.design.cache.memory = None);

@@ -64,7 +64,7 @@ impl Request for SyncReplayRequest {
     type Report = SyncReplayReport;
 
     fn start(self, host: &Host) -> Result<impl Job<Report = SyncReplayReport>> {
-        let loaded = self.design.load(host).map_err(super::in_design)?;
+        let loaded = self.design.load(host, "design")?;
         let model = Model::compile(&loaded.design)?;
         let play = |initial: Option<SyncState>, steps: Vec<SyncStep>| {
             let initial = initial.unwrap_or_else(|| model.usual_start());

@@ -53,8 +53,7 @@ impl Request for SyncShowRequest {
     type Report = SyncShowReport;
 
     fn start(self, host: &Host) -> Result<impl Job<Report = SyncShowReport>> {
-        let loaded =
-            self.design.map(|design| design.load(host).map_err(super::in_design)).transpose()?;
+        let loaded = self.design.map(|design| design.load(host, "design")).transpose()?;
         let listed = presets::ALL.iter().filter(|_| loaded.is_none());
         let presets = listed
             .map(|preset| SyncPreset {

@@ -86,7 +86,7 @@ impl Request for SyncSimulateRequest {
     type Report = SyncSimulateReport;
 
     fn start(self, host: &Host) -> Result<impl Job<Report = SyncSimulateReport>> {
-        let loaded = self.design.load(host).map_err(super::in_design)?;
+        let loaded = self.design.load(host, "design")?;
         let design = &loaded.design;
         let faults = self.faults.map_or_else(|| Ok(design.faults.clone()), read_faults)?;
         let duration = self.duration.unwrap_or(DEFAULT_DURATION);

@@ -1,6 +1,6 @@
 //! Answers to `stats` and to the commands that inspect or tune the server.
 
-use std::io::Write;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::{Backlog, Exchange, OUTPUT_BATCH};
 use crate::protocol::words::{put_line, put_number, signed32, unsigned32};
@@ -19,6 +19,9 @@ const MAX_CACHEDUMP: usize = 2 << 20;
 
 /// What `watch` can ask for. The store keeps no log, and answers as a server started with `-W`.
 const LOGS: &[u8] = b"fetchers mutations evictions connevents sysevents rawcmds";
+
+/// The bytes of a key that a metadump writes with a percent sign.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// An error line, or the line of a success.
 type Answer = Result<&'static str, &'static str>;
@@ -168,13 +171,7 @@ impl Exchange<'_> {
             };
             let item = engine.item(slot);
             self.out.extend_from_slice(b"key=");
-            for &byte in item.key() {
-                if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-                    self.out.push(byte);
-                } else {
-                    write!(self.out, "%{byte:02X}").expect("a vector takes any bytes");
-                }
-            }
+            self.out.extend(percent_encode(item.key(), ESCAPED).flat_map(str::bytes));
             let date = |time: u32| epoch + u64::from(time);
             let expiry = if item.expires() == NEVER { -1 } else { date(item.expires()) as i64 };
             self.put_item_details(slot, expiry, date(item.time));

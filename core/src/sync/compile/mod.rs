@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 const MAX_FAMILIES: usize = 8;
 const MAX_CACHES: usize = 8;
+/// Reports repeat names at every step.
+const MAX_NAME_BYTES: usize = 100;
 const MAX_WORKERS: u32 = 1000;
 pub(crate) const MAX_PROGRAMS: usize = 32;
 pub(crate) const MAX_PROGRAM_STEPS: usize = 64;
@@ -44,6 +46,13 @@ impl Model {
         counted(caches.len(), MAX_CACHES, "caches").map_err(|e| e.in_field("cache.names"))?;
         counted(design.programs.len().max(1), MAX_PROGRAMS, "programs")
             .map_err(|e| e.in_field("programs"))?;
+        let mut names = (caches.iter().map(|name| ("cache.names", name)))
+            .chain(design.keys.keys().map(|name| ("keys", name)))
+            .chain(design.programs.keys().map(|name| ("programs", name)));
+        if let Some((field, _)) = names.find(|(_, name)| name.len() > MAX_NAME_BYTES) {
+            let reason = format!("a name has at most {MAX_NAME_BYTES} bytes");
+            return Err(Error::limit(reason).in_field(field));
+        }
         if (1..caches.len()).any(|index| caches[..index].contains(&caches[index])) {
             return Err(Error::value("two caches have the same name").in_field("cache.names"));
         }

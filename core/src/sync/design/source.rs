@@ -39,7 +39,14 @@ pub(crate) struct Loaded {
 }
 
 impl SyncDesign {
-    pub(crate) fn load(&self, host: &Host) -> Result<Loaded> {
+    /// An error in a file already has its place. Any other belongs to the request's `field`.
+    pub(crate) fn load(&self, host: &Host, field: &str) -> Result<Loaded> {
+        let place =
+            |error: Error| if error.file().is_some() { error } else { error.in_field(field) };
+        self.find(host).map_err(place)
+    }
+
+    fn find(&self, host: &Host) -> Result<Loaded> {
         match self {
             Self::Name(name) => match presets::find(name) {
                 Some(preset) => Ok(preset.load()),

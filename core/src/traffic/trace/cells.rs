@@ -140,11 +140,15 @@ fn scientific(text: &str) -> Option<f64> {
     text.parse().ok().filter(|number| text.contains(['e', 'E']) && (0.0..1e6).contains(number))
 }
 
-/// Whether `cell` could be a spreadsheet's count of days, for a time from 2000 to 2050.
-pub(super) fn is_serial_date(cell: &str) -> bool {
-    cell.trim().split_once('.').is_some_and(|(days, fraction)| {
-        fraction.len() > 3 && days.parse().is_ok_and(|days| (36_526..54_790_u32).contains(&days))
-    })
+/// What else the number in `cell` could be, if it also reads as a date from 2000 to 2050.
+pub(super) fn as_a_date(cell: &str) -> Option<&'static str> {
+    let (whole, fraction) = cell.trim().split_once('.').unwrap_or((cell.trim(), ""));
+    if fraction.len() > 3 && whole.parse().is_ok_and(|days| (36_526..54_790_u32).contains(&days)) {
+        return Some("a spreadsheet's count of days");
+    }
+    let day = whole.get(..8).filter(|_| matches!(whole.len(), 8 | 12 | 14 | 17))?;
+    let day = day.parse::<jiff::civil::Date>().ok()?;
+    (2000..2050).contains(&day.year()).then_some("a date without separators")
 }
 
 fn is_missing(text: &str) -> bool {

@@ -1,112 +1,15 @@
-//! Finding a CSV trace's delimiter, header and columns.
+//! Finding a CSV trace's delimiter and header.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
-
-use super::cells::{TimeUnit, named_op};
+use super::cells::named_op;
+use super::columns::{ColumnRef, Positions, TraceColumns};
 use super::input::{MAX_LINE_BYTES, without_return};
 use crate::keys::key_text;
-use crate::request::{parse, via_json};
 use crate::{Error, Result};
 
 pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// A header is looked for among this many lines that are not blank.
 const HEAD_LINES: usize = 20;
-
-/// Which column of a CSV trace holds what. Those left out are found by their usual names.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct TraceColumns {
-    /// The key.
-    pub key: Option<ColumnRef>,
-    /// The time, as a number or in ISO 8601.
-    pub time: Option<ColumnRef>,
-    /// The operation, such as `get`, `set` or `delete`.
-    pub op: Option<ColumnRef>,
-    /// The bytes of the value.
-    pub size: Option<ColumnRef>,
-    /// The bytes of the real key.
-    pub key_size: Option<ColumnRef>,
-    /// The TTL in seconds.
-    pub ttl: Option<ColumnRef>,
-    /// How many requests the row stands for.
-    pub count: Option<ColumnRef>,
-    /// Whether the first row is a header to pass over, when every column is given by number.
-    pub header: bool,
-}
-
-/// A column's name, or its position counted from 1.
-#[derive(Clone, Debug, JsonSchema)]
-#[serde(untagged)]
-pub enum ColumnRef {
-    /// Its name in the header.
-    Name(String),
-    /// Its position.
-    Number(u16),
-}
-
-impl<'de> Deserialize<'de> for ColumnRef {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        via_json(from, |value| match value {
-            Value::String(name) => Ok(Self::Name(name)),
-            _ => parse(value).map(Self::Number),
-        })
-    }
-}
-
-/// Each field, in the order of [`Positions`], with its usual names from the most telling down.
-const FIELDS: [(&str, &[&str]); 7] = [
-    ("key", &["key", "cachekey", "keys", "objid", "objectid", "id"]),
-    ("time", &["time", "timestamp", "optime", "ts", "datetime", "clocktime", "date"]),
-    ("op", &["op", "operation", "command", "cmd"]),
-    ("size", &["valuesize", "size", "objsize", "objectsize", "valuelen", "valuelength", "bytes"]),
-    ("key_size", &["keysize", "keylen", "keylength"]),
-    ("ttl", &["ttl", "exptime"]),
-    ("count", &["opcount", "count"]),
-];
-
-/// What may follow a column's usual name.
-const TIME_UNITS: [(&str, TimeUnit); 8] = [
-    ("s", TimeUnit::Seconds),
-    ("sec", TimeUnit::Seconds),
-    ("seconds", TimeUnit::Seconds),
-    ("ms", TimeUnit::Milliseconds),
-    ("millis", TimeUnit::Milliseconds),
-    ("us", TimeUnit::Microseconds),
-    ("micros", TimeUnit::Microseconds),
-    ("ns", TimeUnit::Nanoseconds),
-];
-
-/// Where each field is in a row, counted from 0.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Positions {
-    pub(super) key: usize,
-    pub(super) time: Option<usize>,
-    pub(super) op: Option<usize>,
-    pub(super) size: Option<usize>,
-    pub(super) key_size: Option<usize>,
-    pub(super) ttl: Option<usize>,
-    pub(super) count: Option<usize>,
-}
-
-impl Positions {
-    pub(super) const TWITTER: Self = Self {
-        time: Some(0),
-        key: 1,
-        key_size: Some(2),
-        size: Some(3),
-        op: Some(5),
-        ttl: Some(6),
-        count: None,
-    };
-
-    pub(super) fn all(&self) -> impl Iterator<Item = usize> {
-        let Self { key, time, op, size, key_size, ttl, count } = *self;
-        [Some(key), time, op, size, key_size, ttl, count].into_iter().flatten()
-    }
-}
 
 /// A line near the start of a file.
 #[derive(Clone, Copy)]
@@ -180,22 +83,6 @@ pub(super) struct Header {
     pub(super) bytes: usize,
 }
 
-/// `Value Size (bytes)` as `valuesizebytes`.
-fn plain(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-/// Whether `name` is `usual`, perhaps with a unit that suits `field`.
-fn is_named(name: &str, field: &str, usual: &str) -> bool {
-    plain(name).strip_prefix(usual).is_some_and(|unit| match field {
-        _ if unit.is_empty() => true,
-        "time" => TIME_UNITS.iter().any(|(known, _)| *known == unit),
-        "ttl" => TIME_UNITS[..3].iter().any(|(known, _)| *known == unit),
-        "size" | "key_size" => unit == "bytes",
-        _ => false,
-    })
-}
-
 /// Each of the first lines, split at the delimiter that gives it the most fields.
 fn candidates(data: &[u8]) -> impl Iterator<Item = Header> {
     let mut unquoters = DELIMITERS.map(|delimiter| (delimiter, Unquoter::new(delimiter)));
@@ -236,95 +123,27 @@ pub(super) fn require(data: &[u8], columns: &TraceColumns) -> Result<(Header, Po
         header.names = (1..=header.names.len()).map(|number| format!("column {number}")).collect();
         (header.lines, header.bytes) = (0, 0);
     }
-    let positions =
-        header.positions(columns).map_err(|error| error.at_line(header.lines.max(1)))?;
+    let positions = header.positions(columns).and_then(|at| header.check_units(&at).map(|()| at));
+    let positions = positions.map_err(|error| error.at_line(header.lines.max(1)))?;
     Ok((header, positions))
 }
 
-/// The delimiter with which one of the first lines reads as a row of a Twitter trace, unless a
-/// header comes first.
-pub(super) fn twitter_delimiter(data: &[u8]) -> Option<u8> {
+/// What stands above the rows of a Twitter trace, if one of the first lines reads as such a row and
+/// no header that names a key comes before it. Lines without any number there are titles.
+pub(super) fn twitter(data: &[u8]) -> Option<Header> {
+    let is_number = |cell: &String| cell.trim().parse::<f64>().is_ok();
     let width =
         |row: &Header| row.names.iter().rposition(|it| !it.is_empty()).map_or(0, |at| at + 1);
     let is_row = |row: &Header| match &row.names[..width(row)] {
         [time, _, .., key_size, size, _, op, ttl] => {
-            let numbers = [time, key_size, size, ttl].map(|cell| cell.trim().parse::<f64>());
-            named_op(op.as_bytes()).is_some() && numbers.iter().all(Result::is_ok)
+            named_op(op.as_bytes()).is_some()
+                && [time, key_size, size, ttl].into_iter().all(is_number)
         }
         _ => false,
     };
     let row = candidates(data).find(is_row)?;
-    find(data, None).is_none_or(|header| header.lines >= row.lines).then_some(row.delimiter)
-}
-
-impl TraceColumns {
-    fn refs(&self) -> [Option<&ColumnRef>; 7] {
-        [&self.key, &self.time, &self.op, &self.size, &self.key_size, &self.ttl, &self.count]
-            .map(Option::as_ref)
-    }
-}
-
-impl Header {
-    pub(super) fn is_meta(&self) -> bool {
-        ["opcount", "op", "size"].iter().all(|it| self.names.iter().any(|name| plain(name) == *it))
-    }
-
-    /// The unit that the name of the column at `position` ends in.
-    pub(super) fn time_unit(&self, position: usize) -> Option<TimeUnit> {
-        let name = self.names[position].to_lowercase();
-        let last_word =
-            name.split(|c: char| !c.is_alphanumeric()).rfind(|word| !word.is_empty())?;
-        let joined =
-            |unit: &str| FIELDS[1].1.iter().any(|usual| [usual, unit].concat() == last_word);
-        TIME_UNITS.iter().find(|(unit, _)| *unit == last_word || joined(unit)).map(|it| it.1)
-    }
-
-    fn positions(&self, columns: &TraceColumns) -> Result<Positions> {
-        let mut found = [None; 7];
-        for (index, given) in columns.refs().into_iter().enumerate() {
-            let in_field = |error: Error| error.in_field(FIELDS[index].0).in_field("columns");
-            found[index] = given.map(|it| self.position_of(it)).transpose().map_err(in_field)?;
-        }
-        for (index, (field, usual_names)) in FIELDS.iter().enumerate() {
-            for usual in *usual_names {
-                if found[index].is_none() {
-                    let free = |at: usize| !found.contains(&Some(at));
-                    found[index] =
-                        self.only(|at, name| free(at) && is_named(name, field, usual))?;
-                }
-            }
-        }
-        let [key, time, op, size, key_size, ttl, count] = found;
-        let key = key.ok_or_else(|| {
-            Error::malformed(
-                "no column is named key; say which one holds it with `columns`, as in \
-                 {key = \"url\"} or {key = 2}",
-            )
-        })?;
-        Ok(Positions { key, time, op, size, key_size, ttl, count })
-    }
-
-    fn position_of(&self, column: &ColumnRef) -> Result<usize> {
-        let width = self.names.len();
-        match column {
-            ColumnRef::Name(wanted) => self
-                .only(|_, name| plain(name) == plain(wanted))?
-                .ok_or_else(|| Error::unknown("column", wanted, &self.names)),
-            &ColumnRef::Number(number) if (1..=width).contains(&number.into()) => {
-                Ok(usize::from(number) - 1)
-            }
-            ColumnRef::Number(_) => Err(Error::value(format!("the columns are 1 to {width}"))),
-        }
-    }
-
-    /// The position of the one column that `matches`, if there is any.
-    fn only(&self, matches: impl Fn(usize, &str) -> bool) -> Result<Option<usize>> {
-        let mut found = self.names.iter().enumerate().filter(|(at, name)| matches(*at, name));
-        match (found.next(), found.next()) {
-            (Some((_, name)), Some(_)) => Err(Error::malformed(format!(
-                "two columns are named {name:?}; say which to use with `columns`, by number"
-            ))),
-            (first, _) => Ok(first.map(|(at, _)| at)),
-        }
-    }
+    let title = candidates(data).take_while(|line| !line.names.iter().any(is_number)).last();
+    let (lines, bytes) = title.map_or((0, 0), |title| (title.lines, title.bytes));
+    let header = Header { delimiter: row.delimiter, lines, bytes, ..Header::of_twitter() };
+    find(data, None).is_none_or(|named| named.lines >= row.lines).then_some(header)
 }

@@ -2,10 +2,12 @@
 
 mod binary;
 mod cells;
+mod columns;
 mod detect;
 mod header;
 mod input;
 mod lines;
+mod log_line;
 mod sink;
 mod table;
 mod watch;
@@ -13,11 +15,11 @@ mod watch;
 use std::sync::Arc;
 
 pub use cells::TimeUnit;
-pub use header::{ColumnRef, TraceColumns};
+pub use columns::{ColumnRef, TraceColumns};
 use input::Input;
 pub use lines::TextFile;
+pub use log_line::{LogField, LogLine};
 use sink::Sink;
-pub use watch::{LogField, LogLine};
 
 use super::stream::{Producer, Status};
 use super::{Aspect, Batch, DEFAULT_RATE, DEFAULT_VALUE_SIZE, Origin, Reading, Traffic};
@@ -163,7 +165,6 @@ fn describe(traffic: &Traffic, format: TraceFormat, decoder: &dyn Decoder) -> Re
         has_times: fields.times && traffic.rate.is_none(),
         has_sizes: fields.sizes,
         records_fills: fields.operations,
-        assumptions: Vec::new(),
         ..Origin::default()
     };
     if !fields.operations {

@@ -2,8 +2,9 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::cells::{Cell, TimeUnit, is_serial_date};
-use super::header::{self, Header, Positions, Unquoter};
+use super::cells::{Cell, TimeUnit, as_a_date};
+use super::columns::Positions;
+use super::header::{self, Header, Unquoter};
 use super::input::{Input, MAX_LINE_BYTES, line_too_long, without_return};
 use super::{Decoder, Fields, Sink, TraceFormat};
 use crate::traffic::{Access, Aspect, Origin, Traffic};
@@ -15,9 +16,6 @@ const MAX_ROW_COUNT: u64 = 1_000_000;
 
 /// From here up, a TTL in a row with a Unix time is itself a Unix time.
 const FIRST_DATE: i32 = 1_000_000_000;
-
-const TWITTER_COLUMNS: [&str; 7] =
-    ["time", "key", "key size", "value size", "client", "operation", "TTL"];
 
 pub(super) struct Table {
     input: Input,
@@ -50,20 +48,19 @@ impl Table {
         let first_row = header::first_lines(input.data()).next().map(|it| unquoter.split(it.text));
         let first_row = first_row.unwrap_or_default();
         let mut assumptions = Vec::new();
-        let by_name = at.time.and_then(|position| header.time_unit(position));
-        let time_unit = traffic.time_unit.or(by_name).or_else(|| {
-            let unit = TimeUnit::of_unix_time(first_row.get(at.time?)?.as_bytes())?;
-            let sentence = format!("Times are too large for seconds, and are read as {unit}.");
-            assumptions.push((Aspect::Times, sentence));
-            Some(unit)
-        });
-        let first_time = at.time.and_then(|position| first_row.get(position));
-        if let Some(time) = first_time.filter(|time| time_unit.is_none() && is_serial_date(time)) {
+        let stated = traffic.time_unit.or(at.time.and_then(|position| header.time_unit(position)));
+        let unclear = at.time.and_then(|at| first_row.get(at)).filter(|_| stated.is_none());
+        if let Some((time, date)) = unclear.and_then(|time| Some((time, as_a_date(time)?))) {
             let reason = format!(
-                "the time {time} may be a spreadsheet's count of days; save times in ISO 8601, \
-                 or set `time_unit` to s if they are seconds"
+                "the time {time} may be {date}; write times like 2024-03-01T10:00:00, or set \
+                 `time_unit` if they are plain numbers"
             );
             return Err(Error::malformed(reason).in_file(input.name).at_line(input.line + 1));
+        }
+        let by_size = unclear.and_then(|time| TimeUnit::of_unix_time(time.as_bytes()));
+        if let Some(unit) = by_size {
+            let sentence = format!("Times are too large for seconds, and are read as {unit}.");
+            assumptions.push((Aspect::Times, sentence));
         }
         let unused = header.names.iter().enumerate().filter_map(|(position, name)| {
             let name = name.trim();
@@ -71,18 +68,20 @@ impl Table {
         });
         let unused = unused.collect::<Vec<_>>().join(", ");
         if format == TraceFormat::Csv && !unused.is_empty() {
-            let sentence = format!("These columns were not used (`columns`): {unused}.");
+            let key = header.names[at.key].trim();
+            let sentence = format!("Keys come from {key:?}. Not used (`columns`): {unused}.");
             assumptions.push((Aspect::Requests, sentence));
         }
 
-        let shows_padding = if header.lines > 0 { &header.names } else { &first_row };
+        let open_key = format == TraceFormat::Twitter && at.key == 1;
+        let shows_padding = if header.lines > 0 && !open_key { &header.names } else { &first_row };
         let layout = Layout {
             padded: shows_padding.iter().any(|cell| cell.trim() != cell),
             delimiter: header.delimiter,
-            open_key: format == TraceFormat::Twitter && at.key == 1,
+            open_key,
             names: header.names,
             at,
-            time_unit: time_unit.unwrap_or(TimeUnit::Seconds),
+            time_unit: stated.or(by_size).unwrap_or(TimeUnit::Seconds),
         };
         Ok(Self { input, layout, unquoter, ends: vec![0; MAX_LINE_BYTES + 128], assumptions })
     }
@@ -124,12 +123,10 @@ impl Table {
 
 fn columns(data: &[u8], format: TraceFormat, traffic: &Traffic) -> Result<(Header, Positions)> {
     if format == TraceFormat::Twitter {
-        let delimiter = header::twitter_delimiter(data);
-        let named =
-            header::find(data, None).filter(|it| delimiter.is_none() && it.names.len() == 7);
-        if named.is_none() {
-            let (delimiter, names) = (delimiter.unwrap_or(b','), TWITTER_COLUMNS.map(String::from));
-            let header = Header { delimiter, names: names.into(), lines: 0, bytes: 0 };
+        let is_named = || header::find(data, None).is_some_and(|it| it.names.len() == 7);
+        if let Some(header) =
+            header::twitter(data).or_else(|| (!is_named()).then(Header::of_twitter))
+        {
             return Ok((header, Positions::TWITTER));
         }
     }

@@ -269,6 +269,9 @@ impl Family {
 
         let [writes, deletes] = [family.writes, family.deletes].map(Option::unwrap_or_default);
         let reads = match family.reads {
+            Some(reads) if reads > 1.0 && family.writes.or(family.deletes).is_none() => {
+                return Err(Error::value("this is at most 1; write 90% as 0.9").in_field("reads"));
+            }
             Some(reads) => reads,
             None if writes + deletes <= 1.0 + 1e-9 => (1.0 - writes - deletes).max(0.0),
             None => {

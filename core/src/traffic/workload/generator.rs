@@ -6,11 +6,14 @@ use serde::Deserialize;
 use super::family::{Family, Template};
 use super::pace::Pace;
 use super::{Thinned, Thinning, TtlShare, ValueSizes, Workload, preset};
+use crate::protocol::MAX_KEY_LEN;
 use crate::report::plural;
 use crate::request::OneOrMany;
 use crate::traffic::random::{Random, Weighted, mix};
 use crate::traffic::stream::{BATCH, Producer, Status};
-use crate::traffic::{Access, Aspect, Batch, DEFAULT_RATE, Origin, Reading, Traffic, check_rate};
+use crate::traffic::{
+    Access, Aspect, Batch, DEFAULT_RATE, MAX_SPAN, Origin, Reading, Traffic, check_rate,
+};
 use crate::units::{Duration, Rate};
 use crate::{Error, Host, Result};
 
@@ -135,12 +138,13 @@ fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Gen
         (daily, bursts, scans) = Default::default();
     }
 
+    let scan_key_size = usize::from(workload.family.key_size.unwrap_or(0)).min(MAX_KEY_LEN);
     let running = |scan: Scan| RunningScan { scan, next_start: scan.at.0, keys_left: 0 };
     let generator = Generator {
         families,
         choice,
         scans: scans.into_iter().map(running).collect(),
-        scan_template: Template::new("scan:{}", workload.family.key_size.unwrap_or(0).into())?,
+        scan_template: Template::new("scan:{}", scan_key_size)?,
         scanned: 0,
         pace: Pace::new(Rate(rate.0 * thinned.requests), daily, bursts),
         random: Random::new(if reading.warming { !seed } else { seed }),
@@ -250,6 +254,11 @@ impl Producer for Generator {
                 request.ttl = staggered_ttl(&request, time);
             }
             batch.push(Access { time, ..request }, self.keeps_keys.then_some(&key));
+        }
+        let has_length = self.most_requests.is_some() || self.duration.is_some();
+        if has_length && batch.requests.last().is_some_and(|last| last.time > MAX_SPAN.0) {
+            let reason = "the traffic would last over a century; raise its rate, or shorten it";
+            return Err(Error::limit(reason).in_field("workload"));
         }
         self.made += batch.len() as u64;
         let by_count = self.most_requests.map(|most| self.made as f64 / most as f64);

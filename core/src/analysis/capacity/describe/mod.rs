@@ -41,16 +41,10 @@ impl Request for DescribeRequest {
     type Report = DescribeReport;
 
     fn start(self, host: &Host) -> Result<impl Job<Report = DescribeReport>> {
-        let counts = Counts {
-            operations: [0; Op::ALL.len()],
-            ttls: Default::default(),
-            families: Families::new(),
-            hot: HotKeys::default(),
-            sampled: SampledKeys::default(),
-            second: (0, 0),
-            busiest_second: 0,
-        };
-        Ok(Describing { requests: self.traffic.open(host, Reading::KEYS)?, counts })
+        Ok(Describing {
+            requests: self.traffic.open(host, Reading::KEYS)?,
+            counts: Counts::default(),
+        })
     }
 }
 
@@ -62,6 +56,7 @@ struct FamilyCounts {
     value_bytes: u64,
 }
 
+#[derive(Default)]
 struct Counts {
     operations: [u64; Op::ALL.len()],
     /// The requests with each TTL, among the reads and among the writes that set one.
@@ -72,12 +67,15 @@ struct Counts {
     /// The current second, and its requests so far.
     second: (u64, u64),
     busiest_second: u64,
+    /// Over all requests, since a sample of keys would miss the rare value that needs a larger `-I`.
+    largest_value: u32,
 }
 
 impl Counts {
     #[inline]
     fn add(&mut self, request: &Access, key: &[u8]) {
         self.operations[request.op as usize] += 1;
+        self.largest_value = self.largest_value.max(request.size);
         if matches!(request.op, Op::Get | Op::Set | Op::Add | Op::Replace) {
             let ttls = &mut self.ttls[usize::from(request.op != Op::Get)];
             let below = || ttls.range(..=request.ttl).next_back().map(|(&ttl, _)| ttl);

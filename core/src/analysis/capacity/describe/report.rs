@@ -56,7 +56,7 @@ pub(in crate::analysis::capacity) struct DescribeReport {
     median_value_size: u32,
     /// 99% of the keys have a value no larger than this.
     p99_value_size: u32,
-    /// The largest value.
+    /// The largest value in any request.
     max_value_size: u32,
     /// The alpha of the Zipf law that best fits the hottest keys, where they are hot enough to tell.
     alpha: Option<f64>,
@@ -225,7 +225,7 @@ impl DescribeReport {
             mean_value_size: ratio(value_bytes, keys).unwrap_or(0.0),
             median_value_size: quantile(50),
             p99_value_size: quantile(99),
-            max_value_size: quantile(100),
+            max_value_size: counts.largest_value,
             alpha: zipf_alpha(&ranked),
             operations: Op::ALL
                 .iter()

@@ -89,7 +89,7 @@ impl Job for Inspecting {
 
     fn finish(self) -> Result<InspectReport> {
         let Self { saved, .. } = self;
-        if let Some(wanted) = saved.server().filter(|wanted| !saved.servers.contains(wanted)) {
+        if let Some(wanted) = saved.server().filter(|wanted| !saved.servers.contains(*wanted)) {
             return Err(
                 Error::unknown("captured server", wanted, &saved.servers).in_field("server")
             );

@@ -96,7 +96,7 @@ fn groups(dump: Dump, now: Option<u32>) -> (Vec<DumpedGroup>, Vec<DumpedGroup>) 
     };
     let mut lifetimes = LIFETIMES.map(|(_, name)| (name.to_owned(), Held::default()));
     for (&expiry, &held) in &dump.by_expiry {
-        let left = if expiry == 0 { i64::MAX } else { expiry.min(1 << 62) as i64 - now };
+        let left = if expiry == 0 { i64::MAX } else { expiry as i64 - now };
         lifetimes[LIFETIMES.partition_point(|(most, _)| *most < left)].1.add(held);
     }
     let mut families = dump.families.finish(Held::add);
@@ -132,7 +132,7 @@ fn notes(saved: &Saved, classes: &[InspectedClass]) -> (Vec<String>, Vec<String>
         warnings.push("Some statistics came twice with different values; the last counts.".into());
     }
     if saved.servers.len() > 1 {
-        let servers = saved.servers.join(", ");
+        let servers = Vec::from_iter(saved.servers.iter().cloned()).join(", ");
         warnings.push(format!("This is one server of {servers}; choose another with `server`."));
     }
     let has = |field: &str| saved.classes.values().any(|class| class.contains_key(field));

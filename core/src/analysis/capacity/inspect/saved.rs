@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
+
 use crate::analysis::capacity::families::Families;
 use crate::keys::key_text;
 use crate::traffic::LogLine;
@@ -11,8 +13,8 @@ use crate::{Error, Result};
 const MAX_CLASS: u32 = 255;
 const MAX_STATISTICS: usize = 100_000;
 
-/// Dates of expiry are counted to the second until there are this many, and then more coarsely.
-const MAX_DATES: usize = 1 << 16;
+/// Sizes and dates are counted exactly until there are this many, and then ever more coarsely.
+const EXACT_VALUES: usize = 1 << 17;
 
 /// Items, and the sum of their sizes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +31,7 @@ impl Held {
 }
 
 /// The items of a metadump.
+#[derive(Default)]
 pub(super) struct Dump {
     pub(super) all: Held,
     pub(super) unread: Held,
@@ -41,6 +44,7 @@ pub(super) struct Dump {
     pub(super) latest_access: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Saved {
     /// `stats` and `stats settings`.
     general: BTreeMap<String, String>,
@@ -52,30 +56,18 @@ pub(super) struct Saved {
     /// Whether a statistic came twice with different values.
     pub(super) repeated: bool,
     /// The servers of a capture, the one to inspect, and whether the current lines are another's.
-    pub(super) servers: Vec<String>,
+    pub(super) servers: IndexSet<String>,
     wanted: Option<String>,
     skipping: bool,
+    /// How many different statistics there have been.
+    statistics: usize,
     /// Whether the current file has had a line that a server wrote.
     recognised: bool,
 }
 
 impl Saved {
     pub(super) fn new(wanted: Option<String>) -> Self {
-        let (all, unread, by_class, by_size, by_expiry) = Default::default();
-        let families = Families::new();
-        let dump = Dump { all, unread, by_class, by_size, by_expiry, families, latest_access: 0 };
-        let (general, classes, sizes, servers) = Default::default();
-        Self {
-            general,
-            classes,
-            sizes,
-            dump,
-            repeated: false,
-            servers,
-            wanted,
-            skipping: false,
-            recognised: false,
-        }
+        Self { wanted, ..Self::default() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -127,8 +119,8 @@ impl Saved {
         let Some(address) = address.value.map(key_text) else { return };
         let wanted = self.wanted.get_or_insert_with(|| address.clone());
         self.skipping = *wanted != address || section.value == Some(b"before");
-        if !self.servers.contains(&address) && self.servers.len() < MAX_STATISTICS {
-            self.servers.push(address);
+        if self.servers.len() < MAX_STATISTICS {
+            self.servers.insert(address);
         }
     }
 
@@ -141,27 +133,21 @@ impl Saved {
         };
         let class_field = name.strip_prefix("items:").unwrap_or(name).split_once(':');
         let class_field = class_field.and_then(|(id, field)| Some((id.parse().ok()?, field)));
-        let (changed, count) = if let Some((id @ 1..=MAX_CLASS, field)) = class_field {
-            let class = self.classes.entry(id).or_default();
-            (
-                class.insert(field.into(), number()?).is_some_and(|old| Ok(old) != number()),
-                class.len(),
-            )
+        let changed = if let Some((id @ 1..=MAX_CLASS, field)) = class_field {
+            replace(self.classes.entry(id).or_default(), field.into(), number()?)
         } else if let Ok(size) = name.parse::<u32>() {
-            let old = self.sizes.insert(size.into(), number()?);
-            (old.is_some_and(|old| Ok(old) != number()), self.sizes.len())
+            replace(&mut self.sizes, size.into(), number()?)
         } else {
             // `stats` counts evictions, and `stats settings` says under that name if they are on.
             let name = if name == "evictions" && number().is_err() { "evicting" } else { name };
-            let changed =
-                self.general.insert(name.into(), value.into()).is_some_and(|old| old != value);
-            if changed && name == "pid" {
-                return Err(Error::malformed("this is a second server; inspect one at a time"));
-            }
-            (changed, self.general.len())
+            replace(&mut self.general, name.into(), value.into())
         };
-        self.repeated |= changed;
-        if count > MAX_STATISTICS {
+        if changed == Some(true) && name == "pid" {
+            return Err(Error::malformed("this is a second server; inspect one at a time"));
+        }
+        self.repeated |= changed == Some(true);
+        self.statistics += usize::from(changed.is_none());
+        if self.statistics > MAX_STATISTICS {
             return Err(Error::limit("there are over 100,000 different statistics"));
         }
         Ok(())
@@ -177,13 +163,24 @@ impl Saved {
             dump.unread.add(item);
         }
         dump.by_class.entry(cls.number::<u8>()?.into()).or_default().add(item);
-        *dump.by_size.entry(item.bytes.next_multiple_of(8)).or_default() += 1;
-        let expiry = exp.number::<i64>()?.max(0) as u64;
-        let step = if dump.by_expiry.len() < MAX_DATES { 1 } else { 60 };
-        dump.by_expiry.entry(expiry.next_multiple_of(step)).or_default().add(item);
+        let step = |values: usize| 1 << (6 * (values / EXACT_VALUES));
+        let size = item.bytes.next_multiple_of(8 * step(dump.by_size.len()));
+        *dump.by_size.entry(size).or_default() += 1;
+        let expiry = exp.number::<i64>()?.clamp(0, u32::MAX.into()) as u64;
+        let expiry = expiry.next_multiple_of(step(dump.by_expiry.len()));
+        dump.by_expiry.entry(expiry).or_default().add(item);
         dump.latest_access = dump.latest_access.max(la.number::<u32>()?.into());
         let family = dump.families.index_of(&key.key()?);
         dump.families.at(family).add(item);
         Ok(())
     }
+}
+
+/// Sets a statistic and, if it was already there, says whether it has changed.
+fn replace<K: Ord, V: Clone + PartialEq>(
+    all: &mut BTreeMap<K, V>,
+    name: K,
+    new: V,
+) -> Option<bool> {
+    all.insert(name, new.clone()).map(|old| old != new)
 }

@@ -53,8 +53,11 @@ fn join(mut parts: Vec<Part>) -> Result<Record> {
     }
     let mut records = parts.into_iter().map(|part| part.record);
     let mut whole = records.next().ok_or_else(|| Error::value("there are no reports"))?;
-    for Record { setting, undealt, timeline, servers } in records {
-        if setting != whole.setting || timeline.len() != whole.timeline.len() {
+    for Record { setting, notes, undealt, timeline, servers } in records {
+        if setting != whole.setting
+            || notes != whole.notes
+            || timeline.len() != whole.timeline.len()
+        {
             return Err(Error::value("the shards did not replay the same traffic and settings"));
         }
         whole.undealt = whole.undealt.plus(&undealt);

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(super) use merge::MergeReplaysRequest;
-use record::{Record, ServerRecord, Setting};
-use report::ReplayReport;
+use record::{Record, ServerRecord};
+use report::{ReplayReport, ReplaySetting};
 use timeline::Timeline;
 
 use crate::job::{Job, Progress};
@@ -47,10 +47,11 @@ impl Request for ReplayRequest {
     const NAME: &'static str = "replay";
     const SUMMARY: &'static str = "The hit ratio that a trace or workload gets from a given memory";
     const POSITIONAL: &'static [&'static str] = &["fleet"];
+    const ARGUMENT: Option<&'static str> = Some("trace");
     const EXAMPLES: &'static [&'static str] = &[
         "memtwin replay --workload twitter-52 --memory 64MiB",
-        "memtwin replay --trace requests.csv.zst --memory 4GiB --on-miss fill --warmup 10min",
-        "memtwin replay --trace keys.txt --model lru --items 5000",
+        "memtwin replay requests.csv.zst --memory 4GiB --on-miss fill --warmup 10min",
+        "memtwin replay keys.txt --model lru --items 5000",
     ];
 
     type Report = ReplayReport;
@@ -131,7 +132,7 @@ impl Job for Replay {
     }
 
     fn finish(mut self) -> Result<ReplayReport> {
-        let (warmed_at, warmup_requests) = self.feed.finish()?;
+        let (warmup, warmup_requests) = self.feed.finish()?;
         let (interval, timeline) = self.timeline.finish(self.total());
         let Self { mut feed, plan, shard, .. } = self;
         let now = feed.requests.now();
@@ -145,26 +146,30 @@ impl Job for Replay {
         let (warnings, mut assumptions) = feed.notes();
         assumptions.splice(0..0, plan.assumptions(&feed.requests));
         let origin = feed.requests.origin();
-        let setting = Setting {
+        let setting = ReplaySetting {
             traffic: origin.name.clone(),
             format: origin.format,
             model: plan.model,
             version: plan.version(),
             on_miss: plan.on_miss,
             memory: plan.capacity.bytes(),
-            items: plan.capacity.items(),
+            item_limit: plan.capacity.items(),
             sample: plan.sample.share(),
-            requests: feed.requests.count(),
+            rate: feed.requests.rate(),
             skipped_rows: feed.requests.skipped_rows(),
-            duration: feed.requests.duration().0,
-            warmed_at: warmed_at.0,
+            duration: feed.requests.duration(),
+            warmup,
             warmup_requests,
-            interval: interval.0,
-            warnings,
-            assumptions,
+            interval,
         };
         let servers = feed.stations.iter().zip(feed.positions()).map(record_of).collect();
-        let record = Record { setting, undealt: feed.undealt().1, timeline, servers };
+        let record = Record {
+            setting,
+            notes: (warnings, assumptions),
+            undealt: feed.undealt().1,
+            timeline,
+            servers,
+        };
         ReplayReport::new(record, shard)
     }
 }

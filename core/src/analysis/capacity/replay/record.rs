@@ -2,40 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::report::{ReplayClass, ReplayServer};
-use crate::replay::{Cache, CacheModel, CauseTracker, KeySample, MissCauses, OnMiss, Tally};
+use super::report::{ReplayClass, ReplayServer, ReplaySetting};
+use crate::replay::{Cache, CauseTracker, KeySample, MissCauses, Tally};
 use crate::report::ratio;
-use crate::store::{ClassFigures, ServerVersion};
-use crate::traffic::TraceFormat;
+use crate::store::ClassFigures;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub(super) setting: Setting,
+    pub(super) setting: ReplaySetting,
+    /// The warnings and the assumptions that every shard has.
+    pub(super) notes: (Vec<String>, Vec<String>),
     /// Requests outside the key sample, or with no server.
     pub(super) undealt: Tally,
     pub(super) timeline: Vec<Tally>,
     pub(super) servers: Vec<ServerRecord>,
-}
-
-/// What is the same in every shard. Times are in microseconds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Setting {
-    pub(super) traffic: String,
-    pub(super) format: Option<TraceFormat>,
-    pub(super) model: CacheModel,
-    pub(super) version: Option<ServerVersion>,
-    pub(super) on_miss: OnMiss,
-    pub(super) memory: Option<u64>,
-    pub(super) items: Option<u64>,
-    pub(super) sample: f64,
-    pub(super) requests: u64,
-    pub(super) skipped_rows: u64,
-    pub(super) duration: u64,
-    pub(super) warmed_at: u64,
-    pub(super) warmup_requests: u64,
-    pub(super) interval: u64,
-    pub(super) warnings: Vec<String>,
-    pub(super) assumptions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,7 +64,7 @@ impl ServerRecord {
         Self {
             position,
             row,
-            tally,
+            tally: tally.crowded_with(usage.items * u64::from(usage.evictions > 0)),
             causes: causes.weights.scaled_to(tally.misses()),
             causes_exact: causes.is_exact(),
             classes: cache.classes().into_iter().map(class).collect(),

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::record::{Record, ServerRecord, Setting};
+use super::record::{Record, ServerRecord};
 use crate::Result;
 use crate::analysis::capacity::cautions;
 use crate::replay::{CacheModel, KeySample, MissCauses, OnMiss, Shard, Tally};
@@ -17,28 +17,8 @@ use crate::units::{Duration, Rate};
 /// What a cache made of some traffic. Counts of requests leave out the warm-up.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(in crate::analysis::capacity) struct ReplayReport {
-    /// The name of the trace or workload.
-    pub(super) traffic: String,
-    /// The trace's layout, or nothing for a workload.
-    pub(super) format: Option<TraceFormat>,
-    /// How the servers decided what to keep.
-    pub(super) model: CacheModel,
-    /// The memcached release modelled.
-    pub(super) version: Option<ServerVersion>,
-    /// What followed a miss.
-    pub(super) on_miss: OnMiss,
-    /// The bytes of each server, unless it was sized in items.
-    pub(super) memory: Option<u64>,
-    /// The items that each server could hold, if it was sized so.
-    pub(super) item_limit: Option<u64>,
-    /// How long the traffic lasted, warm-up included.
-    pub(super) duration: Duration,
-    /// Its mean requests per second.
-    pub(super) rate: Rate,
-    /// When the warm-up ended.
-    pub(super) warmup: Duration,
-    /// How many requests the warm-up took.
-    pub(super) warmup_requests: u64,
+    #[serde(flatten)]
+    pub(super) setting: ReplaySetting,
     /// All requests: gets, writes and deletes.
     pub(super) requests: u64,
     /// The reads.
@@ -49,7 +29,7 @@ pub(in crate::analysis::capacity) struct ReplayReport {
     pub(super) misses: u64,
     /// Hits over gets.
     pub(super) hit_ratio: Option<f64>,
-    /// With sampled keys, half the width of the hit ratio's 95% interval.
+    /// With sampled keys, how far the hit ratio may be off, at 95% confidence or more.
     pub(super) hit_ratio_error: Option<f64>,
     /// The value bytes that reads asked for.
     pub(super) get_bytes: u64,
@@ -75,12 +55,6 @@ pub(in crate::analysis::capacity) struct ReplayReport {
     pub(super) bytes: u64,
     /// Whether any server ran short of memory.
     pub(super) filled: bool,
-    /// The share of the keys that was simulated.
-    pub(super) sample: f64,
-    /// The rows of the trace that could not be read, and were skipped.
-    pub(super) skipped_rows: u64,
-    /// The length of each interval of the timeline.
-    pub(super) interval: Duration,
     /// The traffic over time, warm-up included.
     pub(super) timeline: Vec<ReplayInterval>,
     /// Each server.
@@ -93,6 +67,39 @@ pub(in crate::analysis::capacity) struct ReplayReport {
     pub(super) warnings: Vec<String>,
     /// What was taken for granted.
     pub(super) assumptions: Vec<String>,
+}
+
+/// What was replayed and how, which is the same in every shard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct ReplaySetting {
+    /// The name of the trace or workload.
+    pub(super) traffic: String,
+    /// The trace's layout, or nothing for a workload.
+    pub(super) format: Option<TraceFormat>,
+    /// How the servers decided what to keep.
+    pub(super) model: CacheModel,
+    /// The memcached release modelled.
+    pub(super) version: Option<ServerVersion>,
+    /// What followed a miss.
+    pub(super) on_miss: OnMiss,
+    /// The bytes of each server, unless it was sized in items.
+    pub(super) memory: Option<u64>,
+    /// The items that each server could hold, if it was sized so.
+    pub(super) item_limit: Option<u64>,
+    /// How long the traffic lasted, warm-up included.
+    pub(super) duration: Duration,
+    /// Its mean requests per second.
+    pub(super) rate: Rate,
+    /// When the warm-up ended.
+    pub(super) warmup: Duration,
+    /// How many requests the warm-up took.
+    pub(super) warmup_requests: u64,
+    /// The share of the keys that was simulated.
+    pub(super) sample: f64,
+    /// The rows of the trace that could not be read, and were skipped.
+    pub(super) skipped_rows: u64,
+    /// The length of each interval of the timeline.
+    pub(super) interval: Duration,
 }
 
 /// One interval of a replay.
@@ -184,11 +191,15 @@ fn per_second(count: u64, micros: u64) -> Rate {
     Rate(count as f64 / Duration(micros.max(1)).as_seconds())
 }
 
-fn intervals(setting: &Setting, timeline: &[Tally], sample: KeySample) -> Vec<ReplayInterval> {
+fn intervals(
+    setting: &ReplaySetting,
+    timeline: &[Tally],
+    sample: KeySample,
+) -> Vec<ReplayInterval> {
     let interval = |(index, tally): (u64, &Tally)| {
-        let start = setting.interval.saturating_mul(index);
+        let start = setting.interval.0.saturating_mul(index);
         let estimate = tally.estimate(sample);
-        let length = setting.interval.min(setting.duration.saturating_sub(start));
+        let length = setting.interval.0.min(setting.duration.0.saturating_sub(start));
         ReplayInterval {
             start: Duration(start),
             gets: tally.gets,
@@ -219,7 +230,8 @@ impl ReplayReport {
         let raw = shard.map(
             |Shard { index, count }| json!({"index": index, "count": count, "record": record}),
         );
-        let Record { setting, undealt, timeline, servers } = record;
+        let Record { setting, notes: (mut warnings, assumptions), undealt, timeline, servers } =
+            record;
         let sample = KeySample::new(setting.sample)?;
         let total = servers.iter().fold(undealt, |sum, server| sum.plus(&server.tally));
         let estimate = total.estimate(sample);
@@ -230,7 +242,6 @@ impl ReplayReport {
         };
         let filled = servers.iter().any(|server| server.row.filled);
 
-        let mut warnings = setting.warnings.clone();
         if let Some(Shard { index, count }) = shard.filter(|shard| shard.count > 1) {
             warnings
                 .push(format!("This is only shard {index} of {count}; merge it with the others."));
@@ -244,16 +255,6 @@ impl ReplayReport {
             );
         }
         Ok(Self {
-            format: setting.format,
-            model: setting.model,
-            version: setting.version,
-            on_miss: setting.on_miss,
-            memory: setting.memory,
-            item_limit: setting.items,
-            duration: Duration(setting.duration),
-            rate: per_second(setting.requests, setting.duration),
-            warmup: Duration(setting.warmed_at),
-            warmup_requests: setting.warmup_requests,
             requests: total.requests(),
             gets: total.gets,
             hits: total.gets - estimate.misses,
@@ -265,7 +266,7 @@ impl ReplayReport {
             byte_hit_ratio: estimate.byte_hit_ratio,
             database_reads: per_second(
                 estimate.misses,
-                setting.duration.saturating_sub(setting.warmed_at),
+                setting.duration.0.saturating_sub(setting.warmup.0),
             ),
             writes: total.writes,
             deletes: total.deletes,
@@ -275,16 +276,13 @@ impl ReplayReport {
             items: sum(|server| server.items),
             bytes: sum(|server| server.bytes),
             filled,
-            sample: setting.sample,
-            skipped_rows: setting.skipped_rows,
-            interval: Duration(setting.interval),
             timeline: intervals(&setting, &timeline, sample),
             classes: classes(&servers),
             servers: servers.into_iter().map(|server| server.row).collect(),
             shard: raw,
             warnings,
-            traffic: setting.traffic,
-            assumptions: setting.assumptions,
+            assumptions,
+            setting,
         })
     }
 }

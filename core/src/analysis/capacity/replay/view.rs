@@ -13,7 +13,7 @@ use crate::units::Size;
 
 impl Describe for ReplayReport {
     fn describe(&self) -> View {
-        let mut view = View::new(format!("Replay of {}", self.traffic), self.headline());
+        let mut view = View::new(format!("Replay of {}", self.setting.traffic), self.headline());
         view.figure("Hit ratio", hit_ratio_text(self.hit_ratio, self.hit_ratio_error));
         if let Some(by_bytes) = self.byte_hit_ratio.filter(|&it| Some(it) != self.hit_ratio) {
             view.figure("Hit ratio by bytes", percent(by_bytes));
@@ -28,10 +28,10 @@ impl Describe for ReplayReport {
                 "Held at the end",
                 format!("{}, {}", plural(self.items, "item"), Size(self.bytes)),
             )
-            .figure("Traffic", format!("{} at {}", self.duration, self.rate));
+            .figure("Traffic", format!("{} at {}", self.setting.duration, self.setting.rate));
 
         let timeline = Table::of(
-            format!("Every {}", self.interval),
+            format!("Every {}", self.setting.interval),
             &self.timeline,
             &[
                 ("start", "From", Seconds),
@@ -56,9 +56,10 @@ impl Describe for ReplayReport {
 
 impl ReplayReport {
     fn headline(&self) -> String {
-        let by_items = || Capacity::Items(self.item_limit.unwrap_or(0));
-        let size = self.memory.map_or_else(by_items, |bytes| Capacity::Memory(Size(bytes)));
-        let model = self.version.map_or("a plain LRU".into(), |it| format!("memcached {it}"));
+        let by_items = || Capacity::Items(self.setting.item_limit.unwrap_or(0));
+        let size = self.setting.memory.map_or_else(by_items, |bytes| Capacity::Memory(Size(bytes)));
+        let model =
+            self.setting.version.map_or("a plain LRU".into(), |it| format!("memcached {it}"));
         let cache = match self.servers.len() {
             1 => format!("With {size}, {model}"),
             servers => format!("On {} of {size}, {model}", plural(servers as u64, "server")),
@@ -81,8 +82,10 @@ impl ReplayReport {
         if self.byte_hit_ratio.is_some_and(|by_bytes| Some(by_bytes) != self.hit_ratio) {
             chart = chart.line("by bytes", line(|it| it.byte_hit_ratio));
         }
-        if self.warmup_requests > 0 {
-            chart.events.push(Marker { label: "warm".into(), at: self.warmup.as_seconds() });
+        if self.setting.warmup_requests > 0 {
+            chart
+                .events
+                .push(Marker { label: "warm".into(), at: self.setting.warmup.as_seconds() });
         }
         chart
     }

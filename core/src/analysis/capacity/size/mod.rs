@@ -53,10 +53,11 @@ impl Request for SizeRequest {
     const SUMMARY: &'static str =
         "The least memory that reaches a hit ratio or spares the database";
     const POSITIONAL: &'static [&'static str] = &["fleet"];
+    const ARGUMENT: Option<&'static str> = Some("trace");
     const EXAMPLES: &'static [&'static str] = &[
         "memtwin size --workload twitter-52 --hit-ratio 0.9",
-        "memtwin size --trace requests.csv --database-reads 500/s --warmup 10min",
-        "memtwin size --trace sessions.csv --no-evictions",
+        "memtwin size requests.csv --database-reads 500/s --warmup 10min",
+        "memtwin size sessions.csv --no-evictions",
     ];
 
     type Report = SizeReport;

@@ -41,7 +41,7 @@ pub(in crate::analysis::capacity) struct SizeReport {
     overhead_mib: Option<u64>,
     /// The hit ratio at that size.
     hit_ratio: Option<f64>,
-    /// With sampled keys, half the width of the hit ratio's 95% interval.
+    /// With sampled keys, how far the hit ratio may be off, at 95% confidence or more.
     hit_ratio_error: Option<f64>,
     /// The misses per second at that size, in the busiest interval.
     database_reads: Option<Rate>,
