@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::choice::choice;
+use crate::report::abridged;
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -50,7 +51,13 @@ struct Details {
 impl Error {
     /// An error with a lower-case reason that says what is wrong and, if possible, what to write.
     pub fn new(code: Code, reason: impl Into<String>) -> Self {
-        let reason = reason.into();
+        const KEPT: usize = 500;
+        let mut reason = reason.into();
+        // A reason may quote input of any length, and names the cause before or after it.
+        let mut starts = reason.char_indices().map(|(at, _)| at);
+        if let (Some(head), Some(tail)) = (starts.nth(KEPT), starts.nth_back(KEPT)) {
+            reason.replace_range(head..tail, "…");
+        }
         Self(Box::new(Details { code, reason, field: None, file: None, line: None, offset: None }))
     }
 
@@ -81,7 +88,7 @@ impl Error {
         valid: impl IntoIterator<Item = S>,
     ) -> Self {
         const MOST_LISTED: usize = 24;
-        let given: String = given.chars().take(80).collect();
+        let given = abridged(given, 80);
         let valid: Vec<String> = valid.into_iter().map(|name| name.as_ref().to_owned()).collect();
         let likeness = |name: &str| {
             let given = given.to_lowercase();

@@ -171,6 +171,13 @@ impl Host {
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
 
+    /// Writes a whole file, or leaves what was at `path`.
+    pub fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let mut file = self.platform.create(path)?;
+        let written = file.write_all(bytes).map_err(Error::from).and_then(|()| file.commit());
+        written.map_err(|error| error.in_file(if path == "-" { "standard output" } else { path }))
+    }
+
     fn with_attachments<T>(&self, action: impl FnOnce(&mut HashMap<String, Attachment>) -> T) -> T {
         action(&mut self.attachments.lock().unwrap_or_else(PoisonError::into_inner))
     }

@@ -33,15 +33,6 @@ pub trait Job: Send + 'static {
 
     /// The report, once [`Job::advance`] has said that the job is finished.
     fn finish(self) -> Result<Self::Report>;
-
-    /// Runs to the end without stopping.
-    fn run(mut self) -> Result<Self::Report>
-    where
-        Self: Sized,
-    {
-        while !self.advance(1 << 20)?.finished {}
-        self.finish()
-    }
 }
 
 /// The job of an operation that is quick enough to answer as it starts.

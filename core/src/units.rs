@@ -6,10 +6,9 @@ use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
 
 use crate::report::Unit;
-use crate::request::via_json;
+use crate::request::{bare_text, via_json};
 use crate::{Error, Result};
 
 /// A size in bytes. As for memcached, `64m`, `64MB` and `64 MiB` all mean 64 × 2²⁰.
@@ -57,6 +56,13 @@ fn number_and_unit(text: &str) -> Option<(f64, String)> {
     (0.0..=MAX_EXACT).contains(&number).then_some((number, unit))
 }
 
+/// Reads `PT1H30M` or `01:30:00`.
+fn iso_or_clock_micros(text: &str) -> Option<f64> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    let micros = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_micros();
+    (micros >= 0).then_some(micros as f64)
+}
+
 impl FromStr for Size {
     type Err = Error;
 
@@ -84,6 +90,7 @@ impl FromStr for Duration {
             Some((seconds, unit)) if unit.is_empty() => {
                 Some((seconds * Self::SECOND as f64).round())
             }
+            _ if text.starts_with(['P', 'p']) || text.contains(':') => iso_or_clock_micros(text),
             // Lower case first, or "5M" would be five months.
             _ => humantime::parse_duration(&text.to_lowercase()).ok().map(|d| d.as_micros() as f64),
         };
@@ -104,6 +111,7 @@ impl FromStr for Rate {
         let read = || {
             let (count, period) = text.split_once('/').unwrap_or((text, "s"));
             let (count, prefix) = number_and_unit(count)?;
+            let prefix = prefix.trim_end_matches("rps").trim_end_matches("qps");
             let scale =
                 [("", 1.0), ("k", 1e3), ("m", 1e6)].into_iter().find(|(p, _)| *p == prefix)?.1;
             let period: Duration = period.parse().or_else(|_| format!("1{period}").parse()).ok()?;
@@ -134,10 +142,7 @@ macro_rules! quantity {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                via_json(from, |value| match value {
-                    Value::String(text) => text.parse(),
-                    other => other.to_string().parse(),
-                })
+                via_json(from, |value| bare_text(&value).parse())
             }
         }
 
@@ -175,19 +180,21 @@ mod tests {
 
     #[test]
     fn durations_and_rates() {
-        for text in ["2 days", "48h", "172800", "2D", "1d 24h", "2880M"] {
+        for text in ["2 days", "48h", "172800", "2D", "1d 24h", "2880M", "P2D", "PT48H", "48:00:00"]
+        {
             assert_eq!(text.parse(), Ok(Duration::seconds(172_800)), "{text}");
         }
         assert_eq!("1.5s".parse(), Ok(Duration(1_500_000)));
         assert_eq!("200us".parse(), Ok(Duration(200)));
-        for text in ["500", "500/s", "30k/min", "5000/10s"] {
+        for text in ["500", "500/s", "30k/min", "5000/10s", "500 rps", "0.5kQPS", "500/sec"] {
             assert_eq!(text.parse(), Ok(Rate(500.0)), "{text}");
         }
     }
 
     #[test]
     fn nonsense_is_refused() {
-        for text in ["", "-1", "1,5", "nan", "inf", "1e99", "3 parsecs"] {
+        for text in ["", "-1", "1,5", "nan", "inf", "1e99", "3 parsecs", "P1M", "-01:00:00", "1:30"]
+        {
             assert!(text.parse::<Size>().is_err(), "{text}");
             assert!(text.parse::<Duration>().is_err(), "{text}");
             assert!(text.parse::<Rate>().is_err(), "{text}");

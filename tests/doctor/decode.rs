@@ -121,11 +121,10 @@ fn bad_values_are_refused_or_called_unknown() {
     assert_eq!(too_large.code(), Code::LimitExceeded);
     let not_its = refusal("decode", json!({ "flags": 768, "hex": "3432", "writer": "dalli" }));
     assert!(not_its.reason().ends_with("it could be from php-memcache, spymemcached"), "{not_its}");
-    let deep = "a:1:{i:0;".repeat(100_000);
-    assert_eq!(
-        run("decode", json!({ "flags": 1, "data": { "text": deep } }))["writers"],
-        json!([])
-    );
+    let cut_short = run("decode", json!({ "flags": 1, "data": { "text": "a:1:{i:0;" } }));
+    assert_eq!(cut_short["writers"], json!([]));
+    let deep = json!({ "flags": 1, "data": { "text": "a:1:{i:0;".repeat(100_000) } });
+    assert_eq!(refusal("decode", deep).code(), Code::LimitExceeded);
 }
 
 proptest! {

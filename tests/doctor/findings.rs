@@ -224,3 +224,19 @@ fn hot_keys_long_ttls_and_awkward_sizes() {
         check(json!({ "trace": { "text": "key,size\nk,133\nbig,2000000\n" }, "format": "csv" }));
     assert_eq!(codes(&traced), ["slab_boundary", "value_too_large"]);
 }
+
+#[test]
+fn a_fix_keeps_a_host_or_name_as_one_word() {
+    let fix = |client: &str, server: Value| {
+        let report =
+            run("doctor", json!({ "fleet": { "servers": [server, server], "client": client } }));
+        fix_lines(finding(&report, "duplicate_server")).to_owned()
+    };
+    assert_eq!(fix("nginx", json!({ "host": "a;}" })), r#"server "a;}:11211" weight=1;"#);
+    assert_eq!(fix("nginx", json!("/run/a.sock")), "server unix:/run/a.sock weight=1;");
+    assert_eq!(fix("perl-cache-memcached", json!({ "host": "@a" })), "['@a:11211']");
+    assert_eq!(
+        fix("twemproxy", json!({ "host": "::1", "name": "x\nb: #" })),
+        "servers:\n  - \"::1:11211:1 x\\nb: #\""
+    );
+}

@@ -129,6 +129,23 @@ fn dumps_and_files_of_pairs_give_the_same_answer() {
             expected
         );
     }
+    let table = |header: &str, row: fn(&str, &str) -> String| {
+        let text = header.to_owned() + &String::from_iter(pairs.iter().map(|(k, s)| row(k, s)));
+        run("identify", json!({ "servers": servers, "pairs": { "text": text } }))
+    };
+    assert_eq!(
+        table("Server\tKey\tNote\n", |key, server| format!("{server}\t{key}\tx y\n")),
+        expected
+    );
+    assert_eq!(table("", |key, server| format!("{key},{server},\n")), expected);
+    let with_port = |key: &str, server: &str| format!("\"{key}\",{}\n", server.replace(':', ","));
+    assert_eq!(table("key,host,port\n", with_port), expected);
+    let as_table = |(key, server): &(String, String)| {
+        let (host, port) = server.split_once(':').unwrap();
+        (key.clone(), json!({ "host": host, "port": port.parse::<u16>().unwrap() }))
+    };
+    let observed = Value::from_iter(pairs.iter().map(as_table));
+    assert_eq!(run("identify", json!({ "servers": servers, "observed": observed })), expected);
     for text in ["k,elsewhere\nl,a\n", "k,a\nl,elsewhere\n"] {
         assert!(
             refusal("identify", json!({ "servers": "a,b", "pairs": { "text": text } }))

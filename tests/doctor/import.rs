@@ -256,6 +256,60 @@ fn environment_files_and_inventories() {
 }
 
 #[test]
+fn inventories_read_as_spreadsheets_save_them() {
+    for table in [
+        "sep=;\nhost;port;weight\na;1;2\nb;11211;1\n",
+        "Exported: 12:30\nHost name,IP,Port,Weight\na,10.0.0.1,1.0,2E+00\nb,10.0.0.2,,\n",
+        "rack,host,port,weight\n\"top, \"\"left\"\"\",a,1,2\n,b,,\n",
+        "HOST  PORT   WEIGHT\na     1      2\nb     11211  1\n",
+        "| host | port | weight |\n|---|---|---|\n| a | 1 | 2 |\n| b | | |\n",
+    ] {
+        assert_eq!(pools(table), ["default: ?: a:1:2 b:11211:1"], "{table}");
+    }
+    assert_eq!(
+        import("host,weigth\na,2\n")["assumptions"],
+        json!(["These columns do not affect placement: weigth."])
+    );
+}
+
+#[test]
+fn comments_marks_and_passwords_are_no_part_of_a_list() {
+    for text in [
+        "\u{feff}a:1\r\n\u{feff}b:2\r\n",
+        "; old:1\na:1\n// older:1\nb:2\n",
+        "--SERVER=a:1 # the first\n--SERVER=b:2\n",
+        "MEMCACHIER_SERVERS=user:secret@a:1,user:secret@b:2\n",
+    ] {
+        assert_eq!(pools(text), ["default: ?: a:1:1 b:2:1"], "{text}");
+    }
+    assert_eq!(pools("a:1\nserver\nb:2\n"), ["default: ?: a:1:1 server:11211:1 b:2:1"]);
+}
+
+#[test]
+fn what_is_no_server_is_refused_with_its_line() {
+    for text in [
+        "\nProduction\na:1\n",
+        "\n[cache]\na:1\n",
+        "a:1\nb:1 // the second\n",
+        "a:1\n“b”\n",
+        "a:1\nb\u{200b}:1\n",
+        "a:1\nb 11211\n",
+        "host,port\nTotal,11211\n",
+        "host,port\na,\"1\n",
+        "host,weight\na,0\n",
+        "host,weight\na,1.5\n",
+        "upstream u { hash $k;\nserver a:1 weight=0; }",
+    ] {
+        let error = fleet(json!({ "config": text, "client": "jump" })).expect_err(text);
+        assert_eq!(error.line(), Some(2), "{text}: {error}");
+    }
+    let error = fleet(json!({ "servers": "a 11211", "client": "jump" })).unwrap_err();
+    assert_eq!(error.field(), Some("servers[1]"));
+    let php = "<?php $m = new Memcached; $m->addServer('a', 1, 0);";
+    assert_eq!(pools(php), ["default: php-memcached: a:1:1"]);
+}
+
+#[test]
 fn what_is_computed_is_refused_with_its_line() {
     let php = |rest: &str| format!("<?php $m = new Memcached; $m->addServer('a', 1);\n{rest}");
     let django = |rest: &str| {
@@ -313,26 +367,16 @@ fn an_option_that_the_file_computes_can_be_given() {
 }
 
 #[test]
-fn unclear_and_oversized_files_are_refused() {
+fn unclear_and_truncated_files_are_refused() {
     let refusals = [
-        ("Our cache servers\na:1\n".into(), Code::MalformedInput),
-        ("a 11211\n".into(), Code::MalformedInput),
-        ("APP_ENV=production\n".into(), Code::MalformedInput),
-        ("CONFIG cluster 0 9\n1\na|1.1.1.1|112".into(), Code::TruncatedInput),
-        ("<?php $m->addServers([['a', 1],".into(), Code::TruncatedInput),
-        (format!("<?php $a = {};", "[".repeat(100_000)), Code::LimitExceeded),
-        (format!("<?php $a = [1]; {}", "$a = [$a, $a];".repeat(60)), Code::LimitExceeded),
-        (format!("<?php $a = 'x'; {}", "$a = $a . $a;".repeat(60)), Code::LimitExceeded),
-        (format!("A=x\n{}", "A=$A$A\n".repeat(60)), Code::LimitExceeded),
-        (
-            (1..60).fold("z:\na0: &a0 [x]\n".to_owned(), |text, n| {
-                format!("{text}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)
-            }),
-            Code::LimitExceeded,
-        ),
+        ("Our cache servers\na:1\n", Code::MalformedInput),
+        ("a 11211\n", Code::InvalidValue),
+        ("APP_ENV=production\n", Code::MalformedInput),
+        ("CONFIG cluster 0 9\n1\na|1.1.1.1|112", Code::TruncatedInput),
+        ("<?php $m->addServers([['a', 1],", Code::TruncatedInput),
     ];
     for (text, code) in refusals {
-        assert_eq!(Config::parse(&text).unwrap_err().code(), code, "{text:.60}");
+        assert_eq!(Config::parse(text).unwrap_err().code(), code, "{text}");
     }
 }
 

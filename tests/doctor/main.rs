@@ -4,6 +4,7 @@ mod decode;
 mod findings;
 mod identify;
 mod import;
+mod limits;
 mod real_php;
 mod real_servers;
 mod schema;

@@ -207,3 +207,25 @@ fn a_space_at_the_edge_of_a_key_is_kept_and_pointed_out() {
         assert!(run(operation, request)["warnings"][0].as_str().unwrap().contains("white space"));
     }
 }
+
+fn headline(operation: &str, request: Value) -> String {
+    let operation = memtwin_core::operations::find(operation).unwrap();
+    operation.run(request, &Default::default()).unwrap().view.headline
+}
+
+#[test]
+fn with_no_keys_given_an_even_hash_is_called_even() {
+    let servers: Vec<_> = (0..1000).map(|number| format!("h{number}")).collect();
+    let headline = headline("spread", json!({ "fleet": { "servers": servers, "client": "jump" } }));
+    assert!(headline.ends_with("0.10% of the keys, 1.00 times its fair share."), "{headline}");
+}
+
+#[test]
+fn a_new_prefix_loses_every_item_though_no_key_moves() {
+    let fleet = |prefix| json!({ "servers": "a b", "client": "pylibmc", "prefix": prefix });
+    let request = json!({ "before": fleet("v1:"), "after": fleet("v2:") });
+    assert_eq!(run("reshard", request.clone())["moved"], 0);
+    assert!(
+        headline("reshard", request).starts_with("Keys get new names, so their items are lost")
+    );
+}

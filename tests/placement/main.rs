@@ -1,4 +1,5 @@
 //! Key placement, against answers recorded from the real clients.
 
 mod analyses;
+mod limits;
 mod vectors;

@@ -45,9 +45,7 @@ impl Fleet {
             }
         };
         found.notes.extend(take::<Vec<ImportNote>>(&mut fields, "notes")?.unwrap_or_default());
-
-        let client = given_client.map(|name| Client::named(&name)).transpose();
-        found.fleet(client.map_err(|error| error.in_field("client"))?, &fields).map_err(in_source)
+        found.fleet(Client::requested(given_client.as_deref())?, &fields).map_err(in_source)
     }
 }
 

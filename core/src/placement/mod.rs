@@ -22,6 +22,7 @@ pub use clients::{CLIENTS, Client};
 pub(crate) use description::read_fleet_files;
 pub use fleet::{Fleet, NOWHERE};
 pub use layout::{Layout, LayoutKind};
+pub(crate) use options::spell_options;
 pub use options::{OptionKind, OptionSpec, Options};
 pub use scheme::Route;
 pub use server::{DEFAULT_PORT, Server, ServerList};

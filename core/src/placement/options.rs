@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::MAX_NAME_BYTES;
 use crate::choice::same_name;
+use crate::request::bare_text;
 use crate::{Error, Result};
 
 /// One option of a client.
@@ -55,7 +56,7 @@ impl OptionSpec {
 
     /// `value` in its one canonical spelling.
     pub(super) fn check(&self, value: &Value) -> Result<Value> {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = bare_text(value);
         let expected = |what: &str| Error::value(format!("expected {what}, got {value}"));
         match self.kind {
             OptionKind::Choice(names) => {
@@ -109,12 +110,17 @@ impl Options {
     }
 }
 
+/// Options as `name=value`, with `joint` between them.
+pub(crate) fn spell_options<'a>(
+    options: impl IntoIterator<Item = (impl std::fmt::Display, &'a Value)>,
+    joint: &str,
+) -> String {
+    let pairs = options.into_iter().map(|(name, value)| format!("{name}={}", bare_text(value)));
+    pairs.collect::<Vec<_>>().join(joint)
+}
+
 impl std::fmt::Display for Options {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let pair = |(name, value): (&str, &Value)| match value {
-            Value::String(text) => format!("{name}={text}"),
-            _ => format!("{name}={value}"),
-        };
-        f.write_str(&self.iter().map(pair).collect::<Vec<_>>().join(", "))
+        f.write_str(&spell_options(self.iter(), ", "))
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::MAX_NAME_BYTES;
+use crate::report::abridged;
 use crate::request::{parse, via_json};
 use crate::{Error, Result};
 
@@ -121,14 +122,32 @@ fn is_ipv6(host: &str) -> bool {
     host.split('%').next().is_some_and(|address| address.parse::<Ipv6Addr>().is_ok())
 }
 
+/// Whether `host` is punctuation, markup or an invisible mark that came along with a list.
+fn is_stray_text(host: &str) -> bool {
+    let is_stray = |c: char| "=\"'`({<[*|\\".contains(c) || !(c.is_ascii() || c.is_alphanumeric());
+    match host.strip_prefix('[') {
+        Some(bracketed) => !bracketed.contains(':'),
+        None => {
+            host.contains(is_stray)
+                || host.starts_with("//")
+                || !host.contains(char::is_alphanumeric)
+        }
+    }
+}
+
+/// The entries of one line of a list.
+pub(super) fn entries(line: &str) -> impl Iterator<Item = &str> {
+    let separates = |c: char| matches!(c, ',' | ';' | '\u{feff}') || c.is_whitespace();
+    line.split(separates).filter(|entry| !entry.is_empty())
+}
+
 impl FromStr for Server {
     type Err = Error;
 
     /// Reads `host[:port[:weight]]`, `[IPv6][:port[:weight]]` or `/socket[:weight]`.
     fn from_str(entry: &str) -> Result<Self> {
         let entry = entry.trim();
-        let shown: String = entry.chars().take(80).collect();
-        let refuse = |problem: &str| Error::value(format!("{shown:?} {problem}"));
+        let refuse = |problem: &str| Error::value(format!("{:?} {problem}", abridged(entry, 80)));
         if is_ipv6(entry) || entry.starts_with("::") {
             return Err(refuse("needs brackets around the IPv6 address, as in [::1]:11211"));
         }
@@ -138,7 +157,10 @@ impl FromStr for Server {
         };
         let (host, rest) = entry.split_at(host_end);
         let mut server = Self::new(host, DEFAULT_PORT);
-        if rest.starts_with("://") || host.contains(['=', '"', '\'', '(', '{', '<']) {
+        if !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(refuse("is a number, not a server; write host:port:weight"));
+        }
+        if rest.starts_with("://") || is_stray_text(host) {
             return Err(refuse("is not host[:port[:weight]]"));
         }
         let mut numbers = rest.split(':');
@@ -198,10 +220,8 @@ impl FromStr for ServerList {
     /// Reads entries separated by commas, semicolons, spaces or lines. `#` starts a comment.
     fn from_str(text: &str) -> Result<Self> {
         let mut servers = Vec::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-            let entries = line.split('#').next().unwrap_or_default();
-            let separates = |c: char| c == ',' || c == ';' || c.is_whitespace();
-            for entry in entries.split(separates).filter(|entry| !entry.is_empty()) {
+        for (line, number) in text.lines().zip(1..) {
+            for entry in entries(line.split('#').next().unwrap_or_default()) {
                 servers.push(entry.parse().map_err(|error: Error| {
                     let error = error.in_field(format_args!("[{}]", servers.len()));
                     if text.contains('\n') { error.at_line(number) } else { error }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use chart::{Arc, Axis, BarChart, BarSeries, LineChart, LineSeries, Marker, RingChart};
 pub use table::{Column, Table};
-pub use unit::{Unit, count, percent, plural, ratio};
+pub use unit::{Unit, abridged, count, percent, plural, ratio};
 
 /// A report that can be shown.
 pub trait Describe {

@@ -1,4 +1,4 @@
-//! How numbers are written for people.
+//! How values are written for people.
 
 use serde_json::Value;
 
@@ -72,6 +72,13 @@ pub fn count(number: u64) -> String {
 /// `1 key` or `2,000 keys`, for nouns that add an s.
 pub fn plural(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// The first `most` characters of `text`, with `…` for any more.
+pub fn abridged(text: &str, most: usize) -> String {
+    text.char_indices()
+        .nth(most)
+        .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// `0.2914` as `29.1%`. Only exactly none or all shows as 0% or 100%.

@@ -1,5 +1,6 @@
 //! Reading requests, so that every host accepts the same input and gives the same messages.
 
+mod columns;
 mod source;
 mod toml_text;
 
@@ -7,14 +8,20 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+pub(crate) use columns::Columns;
 pub use source::{KeySource, OneOrMany, Source};
-pub use toml_text::{locate_in_toml, parse_toml};
+pub use toml_text::{MAX_TOML_BYTES, locate_in_toml, parse_toml};
 
 use crate::{Error, Result};
 
 /// Reads JSON text into a value.
 pub fn json(text: &str) -> Result<Value> {
     serde_json::from_str(text).map_err(|error| Error::request(format!("not valid JSON: {error}")))
+}
+
+/// A value as a flag or a setting spells it: JSON, but text has no quotes.
+pub fn bare_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Reads a `T`. An error names the field at fault and, for an unknown name, the nearest valid one.

@@ -6,8 +6,16 @@ use toml::de::DeTable;
 
 use crate::{Error, Result};
 
+/// The longest TOML text. Parsing can take a hundred times as much memory.
+pub const MAX_TOML_BYTES: usize = 4 << 20;
+
 /// Reads a `T` from TOML text. An error names the line and the field.
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    if text.len() > MAX_TOML_BYTES {
+        let limit = MAX_TOML_BYTES >> 20;
+        let reason = format!("a TOML file is at most {limit} MiB; give keys and servers as files");
+        return Err(Error::limit(reason));
+    }
     let value: Value = toml::from_str(text).map_err(|failure| {
         let error = Error::malformed(format!("not valid TOML: {}", failure.message().trim()));
         match failure.span() {
@@ -20,9 +28,8 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 /// Adds to `error` the line on which `text` sets the error's field, or the nearest table around it.
 pub fn locate_in_toml(text: &str, error: Error) -> Error {
-    let (Some(field), None, Ok(table)) = (error.field(), error.file(), DeTable::parse(text)) else {
-        return error;
-    };
+    let (Some(field), None) = (error.field(), error.file()) else { return error };
+    let Ok(table) = DeTable::parse(text) else { return error };
     let mut steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty());
     let Some(mut value) = steps.next().and_then(|first| table.get_ref().get(first)) else {
         return error;

@@ -54,6 +54,11 @@ impl Stored {
         Ok(Self { flags, bytes, expanded })
     }
 
+    /// The bytes, decompressed if they can be.
+    pub fn plain(&self) -> &[u8] {
+        self.expanded.as_ref().map_or(&self.bytes, |(_, plain)| plain)
+    }
+
     /// The bytes after `compression` is undone, unless they were not compressed that way.
     pub(super) fn undo(&self, compression: Option<ValueCompression>) -> Option<&[u8]> {
         match (compression, &self.expanded) {

@@ -17,11 +17,23 @@ pub use readers::{ReadOutcome, Reading, read};
 pub use writers::{Written, explain};
 
 use crate::choice::choice;
+use crate::{Error, Result};
 
 /// The largest value, before and after decompression.
 pub const MAX_VALUE_BYTES: usize = 16 << 20;
-/// The deepest nesting of PHP-serialized data.
-pub const MAX_VALUE_NESTING: usize = 100;
+/// The deepest nesting of a value, which is serde_json's own limit.
+pub const MAX_VALUE_NESTING: usize = 127;
+
+/// Refuses JSON or PHP-serialized data that nests too deeply, which would else pass for damaged.
+pub fn check_nesting(bytes: &[u8]) -> Result<()> {
+    let as_json = serde_json::from_slice::<serde_json::Value>(bytes);
+    if as_json.is_err_and(|error| error.to_string().starts_with("recursion limit"))
+        || php::is_too_deep(bytes)
+    {
+        return Err(Error::limit(format!("the value nests deeper than {MAX_VALUE_NESTING}")));
+    }
+    Ok(())
+}
 
 /// What `reader` gets of a typical value of `kind` from `writer`, unless that refuses to store it.
 pub fn exchange(writer: ValueClient, reader: ValueClient, kind: ValueKind) -> Option<ReadOutcome> {

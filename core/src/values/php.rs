@@ -7,19 +7,28 @@ use crate::keys::key_text;
 
 /// The value as JSON. An object is a table with its `__class`, and a reference is `{"__ref": n}`.
 pub(super) fn unserialize(bytes: &[u8]) -> Option<Value> {
-    Cursor(bytes).value(0)
+    Cursor { rest: bytes, depth_reached: 0 }.value(0)
 }
 
-struct Cursor<'a>(&'a [u8]);
+/// Whether reading `bytes` stops at the limit on nesting.
+pub(super) fn is_too_deep(bytes: &[u8]) -> bool {
+    let mut cursor = Cursor { rest: bytes, depth_reached: 0 };
+    cursor.value(0).is_none() && cursor.depth_reached > MAX_VALUE_NESTING
+}
+
+struct Cursor<'a> {
+    rest: &'a [u8],
+    depth_reached: usize,
+}
 
 impl<'a> Cursor<'a> {
     fn expect(&mut self, text: &str) -> Option<()> {
-        self.0 = self.0.strip_prefix(text.as_bytes())?;
+        self.rest = self.rest.strip_prefix(text.as_bytes())?;
         Some(())
     }
 
     fn until<T: std::str::FromStr>(&mut self, end: u8) -> Option<T> {
-        let text = self.0.split_off(..=memchr::memchr(end, self.0)?)?;
+        let text = self.rest.split_off(..=memchr::memchr(end, self.rest)?)?;
         str::from_utf8(&text[..text.len() - 1]).ok()?.parse().ok()
     }
 
@@ -27,12 +36,13 @@ impl<'a> Cursor<'a> {
     fn counted(&mut self, open: &str, close: &str) -> Option<&'a [u8]> {
         let length: usize = self.until(b':')?;
         self.expect(open)?;
-        let bytes = self.0.split_off(..length)?;
+        let bytes = self.rest.split_off(..length)?;
         self.expect(close).map(|()| bytes)
     }
 
     fn value(&mut self, depth: usize) -> Option<Value> {
-        let tag = *self.0.split_off_first().filter(|_| depth <= MAX_VALUE_NESTING)?;
+        self.depth_reached = depth;
+        let tag = *self.rest.split_off_first().filter(|_| depth <= MAX_VALUE_NESTING)?;
         self.expect(if tag == b'N' { ";" } else { ":" })?;
         Some(match tag {
             b'N' => Value::Null,

@@ -107,9 +107,7 @@ pub fn read(reader: ValueClient, stored: &Stored, value: &Datum) -> Reading {
 fn compare(got: &Datum, value: &Datum, stored: &Stored) -> ReadOutcome {
     let spells_value =
         |text| value.kind().and_then(|kind| Datum::spelled(kind, text)).as_ref() == Some(value);
-    let is_stored = |bytes: &[u8]| {
-        bytes == stored.bytes || stored.expanded.as_ref().is_some_and(|(_, plain)| bytes == plain)
-    };
+    let is_stored = |bytes: &[u8]| bytes == stored.bytes || bytes == stored.plain();
     match (got, value) {
         _ if got == value => ReadOutcome::Same,
         (Datum::Float(a), Datum::Float(b)) if a.is_nan() && b.is_nan() => ReadOutcome::Same,

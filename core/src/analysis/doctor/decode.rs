@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::job::{Job, Ready};
 use crate::operations::Request;
-use crate::report::{Describe, Table, Unit, View};
+use crate::report::{Describe, Table, Unit, View, abridged};
 use crate::request::{OneOrMany, Source};
 use crate::values::{
     self, Datum, ReadOutcome, Reading, Stored, ValueClient, ValueCompression, ValueEncoding,
@@ -191,6 +191,9 @@ impl DecodeReport {
                 written.kind,
             )
         });
+        if accounts.is_empty() {
+            values::check_nesting(stored.plain()).map_err(|error| error.in_field("data"))?;
+        }
         let written = match accounts.first() {
             Some((client, written)) => {
                 self.writer = Some(*client);
@@ -277,10 +280,7 @@ impl DecodeReport {
         self.warnings.push(format!("No known client writes these bytes with flags {}. They may be cut short, or another client's.", stored.flags));
         self.assumptions
             .push("The value is what its bytes look like, whatever the flags say.".into());
-        let (compression, bytes) = stored
-            .expanded
-            .as_ref()
-            .map_or((None, &stored.bytes), |(how, plain)| (Some(*how), plain));
+        let (compression, bytes) = (stored.expanded.as_ref().map(|(how, _)| *how), stored.plain());
         match ValueEncoding::recognise(bytes)
             .filter(|(_, value)| matches!(value, Datum::Structure(_) | Datum::Sealed(_)))
         {
@@ -291,7 +291,7 @@ impl DecodeReport {
                 kind: ValueKind::String,
                 encoding: ValueEncoding::Text,
                 compression,
-                value: Datum::Bytes(bytes.clone()),
+                value: Datum::Bytes(bytes.into()),
             },
         }
     }
@@ -353,9 +353,7 @@ fn names(clients: &[ValueClient]) -> String {
 }
 
 fn shortened(value: &Value) -> String {
-    const SHOWN: usize = 200;
-    let text = value.to_string();
-    if text.chars().nth(SHOWN).is_some() { format!("{text:.SHOWN$}…") } else { text }
+    abridged(&value.to_string(), 200)
 }
 
 impl Describe for DecodeReport {

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::choice::choice;
-use crate::report::{Block, Listing, Passage, View, plural};
+use crate::keys::key_text;
+use crate::report::{Block, Listing, Passage, View, abridged, plural};
 
 choice! {
     /// How much a finding matters.
@@ -172,10 +173,5 @@ pub(super) fn some_of(names: &[String]) -> String {
 
 /// A key in quotes, cut short if it is long.
 pub(super) fn quoted(key: &[u8]) -> String {
-    const SHOWN: usize = 48;
-    let text = crate::keys::key_text(key);
-    match text.char_indices().nth(SHOWN) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
-    }
+    format!("{:?}", abridged(&key_text(key), 48))
 }

@@ -1,14 +1,15 @@
 //! `import`: what a configuration file holds.
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::job::{Job, Ready};
+use crate::job::{Job, Progress};
 use crate::operations::Request;
 use crate::placement::import::{Config, ConfigForm, ImportNote, ListedServer, Pool};
 use crate::placement::{Client, Fleet};
-use crate::report::{Describe, Table, Unit, View, plural};
+use crate::report::{Describe, Table, Unit, View, abridged, plural, ratio};
 use crate::request::Source;
 use crate::{Host, Result};
 
@@ -52,7 +53,10 @@ struct ImportedPool {
     /// Why the pool is not known in full, if it is not.
     problem: Option<String>,
     /// The pool as other operations take it, once it and its client are known.
-    fleet: Option<Fleet>,
+    #[schemars(with = "Option<Fleet>")]
+    fleet: Option<Value>,
+    #[serde(skip)]
+    summary: Option<String>,
 }
 
 impl Request for ImportRequest {
@@ -65,36 +69,53 @@ impl Request for ImportRequest {
     type Report = ImportReport;
 
     fn start(self, host: &Host) -> Result<impl Job<Report = ImportReport>> {
-        let client = named_client(self.client.as_deref())?;
-        let Config { form, pools } = read_config(&self.file, host)?;
-        let mut report =
-            ImportReport { form, pools: vec![], warnings: vec![], assumptions: vec![] };
-        let several = pools.len() > 1;
-        for pool in pools {
-            let pool = ImportedPool::new(pool, client);
-            let about = |text: &str| {
-                if several { format!("Pool {}: {text}", pool.name) } else { text.into() }
-            };
-            report.warnings.extend(pool.problem.as_deref().map(about));
-            for note in &pool.notes {
-                match note.code {
-                    Some(_) => report.warnings.push(about(&note.message)),
-                    None if report.assumptions.contains(&note.message) => {}
-                    None => report.assumptions.push(note.message.clone()),
-                }
-            }
-            report.pools.push(pool);
-        }
-        Ok(Ready(report))
+        let client = Client::requested(self.client.as_deref())?;
+        let Config { form, pools } = Config::parse(&host.read_text(&self.file)?)
+            .map_err(|error| error.in_file(self.file.name()))?;
+        Ok(ImportJob { form, client, waiting: pools.into_iter(), pools: vec![] })
     }
 }
 
-pub(super) fn named_client(name: Option<&str>) -> Result<Option<&'static Client>> {
-    name.map(Client::named).transpose().map_err(|error| error.in_field("client"))
+/// Checks one pool in each step, since that builds its ring.
+struct ImportJob {
+    form: ConfigForm,
+    client: Option<&'static Client>,
+    waiting: std::vec::IntoIter<Pool>,
+    pools: Vec<ImportedPool>,
 }
 
-pub(super) fn read_config(file: &Source, host: &Host) -> Result<Config> {
-    Config::parse(&host.read_text(file)?).map_err(|error| error.in_file(file.name()))
+impl Job for ImportJob {
+    type Report = ImportReport;
+
+    fn advance(&mut self, _budget: u64) -> Result<Progress> {
+        self.pools.extend(self.waiting.next().map(|pool| ImportedPool::new(pool, self.client)));
+        let (done, left) = (self.pools.len() as u64, self.waiting.len() as u64);
+        Ok(Progress {
+            done,
+            unit: "pools",
+            fraction: ratio(done, done + left),
+            finished: left == 0,
+        })
+    }
+
+    fn finish(self) -> Result<ImportReport> {
+        let Self { form, pools, .. } = self;
+        let (mut warnings, mut assumptions) = (Vec::new(), IndexSet::new());
+        for pool in &pools {
+            let about = |text: &str| match pools.len() {
+                1 => text.into(),
+                _ => format!("Pool {}: {text}", abridged(&pool.name, 80)),
+            };
+            warnings.extend(pool.problem.as_deref().map(about));
+            for note in &pool.notes {
+                match note.code {
+                    Some(_) => warnings.push(about(&note.message)),
+                    None => drop(assumptions.insert(note.message.clone())),
+                }
+            }
+        }
+        Ok(ImportReport { form, pools, warnings, assumptions: Vec::from_iter(assumptions) })
+    }
 }
 
 impl ImportedPool {
@@ -113,7 +134,8 @@ impl ImportedPool {
             servers,
             notes,
             problem,
-            fleet,
+            summary: fleet.as_ref().map(Fleet::client_summary),
+            fleet: fleet.map(|fleet| json!(fleet)),
         }
     }
 }
@@ -125,17 +147,14 @@ impl Describe for ImportReport {
         let mut view = View::new("Import", format!("The file has {servers} in {pools}."));
         view.figure("Form", self.form);
         for pool in &self.pools {
-            let client = match (&pool.fleet, &pool.client) {
-                (Some(fleet), _) => fleet.client_summary(),
-                (_, Some(client)) => client.clone(),
-                _ => "the file does not tell the client".into(),
-            };
-            view.figure(format!("Pool {}", pool.name), client);
+            let client = pool.summary.as_deref().or(pool.client.as_deref());
+            let label = format!("Pool {}", abridged(&pool.name, 80));
+            view.figure(label, client.unwrap_or("the file does not tell the client"));
         }
         let rows = self.pools.iter().flat_map(|pool| {
             pool.servers.iter().map(|ListedServer { server, ip, .. }| {
                 json!({
-                    "pool": pool.name, "server": server.address(), "weight": server.weight,
+                    "pool": abridged(&pool.name, 80), "server": server.address(), "weight": server.weight,
                     "name": server.name, "ip": ip, "down": server.down.then_some(true),
                 })
             })

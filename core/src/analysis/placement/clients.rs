@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::job::{Job, Ready};
 use crate::operations::Request;
-use crate::placement::{CLIENTS, Client, OptionKind, OptionSpec};
+use crate::placement::{CLIENTS, Client, OptionKind, OptionSpec, spell_options};
 use crate::report::{Describe, Table, Unit, View};
 use crate::{Host, Result};
 
@@ -62,12 +62,7 @@ impl Request for ClientsRequest {
     type Report = ClientsReport;
 
     fn start(self, _: &Host) -> Result<impl Job<Report = ClientsReport>> {
-        let chosen = self
-            .client
-            .as_deref()
-            .map(Client::named)
-            .transpose()
-            .map_err(|error| error.in_field("client"))?;
+        let chosen = Client::requested(self.client.as_deref())?;
         let option = |spec: &OptionSpec| ClientOption {
             name: spec.name.into(),
             default: spec.default_value(),
@@ -110,11 +105,8 @@ impl Describe for ClientsReport {
             let options =
                 client.options.iter().filter(|option| option.name != "key_prefix").map(|option| {
                     match &option.default {
-                        Value::String(text) if !text.is_empty() => {
-                            format!("{}={text}", option.name)
-                        }
-                        Value::String(_) | Value::Bool(false) => option.name.clone(),
-                        other => format!("{}={other}", option.name),
+                        unset if unset == "" || unset == false => option.name.clone(),
+                        default => spell_options([(&option.name, default)], ""),
                     }
                 });
             json!({ "name": client.name, "library": client.library, "version": client.version, "options": Vec::from_iter(options) })

@@ -1,55 +1,22 @@
 //! Whether two clients find each other's keys.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::remedy::{Agreement, agreements, spelled};
-use super::{Census, CensusJob, NOWHERE, add_notes};
+use super::remedy::{Agreement, agreements};
+use super::{Census, CensusJob, Identities, add_notes, sent_names, stand_in_keys};
 use crate::job::Job;
-use crate::keys::{Keys, key_text};
+use crate::keys::{KeyBuffer, key_text};
 use crate::operations::Request;
-use crate::placement::Fleet;
+use crate::placement::{Fleet, spell_options};
 use crate::report::{Describe, Table, Unit, View, count, percent, plural};
 use crate::request::{KeySource, flattened};
 use crate::traffic::Traffic;
 use crate::{Host, Result};
 
 const EXAMPLES: usize = 5;
-
-/// Numbers the servers of several fleets so that the same server has the same number in each.
-/// Number 0 is nowhere.
-pub struct Identities {
-    /// Each number's name.
-    pub names: Vec<String>,
-    /// For each fleet, the number of each of its servers.
-    pub numbers: Vec<Vec<u32>>,
-}
-
-impl Identities {
-    /// Matches the servers of `fleets` by address.
-    pub fn of<'a>(fleets: impl IntoIterator<Item = &'a Fleet>) -> Self {
-        let (mut names, mut known) = (vec![NOWHERE.to_owned()], HashMap::new());
-        let mut number = |server: &crate::placement::Server| {
-            *known.entry(server.identity()).or_insert_with(|| {
-                names.push(server.to_string());
-                names.len() as u32 - 1
-            })
-        };
-        let numbers = fleets
-            .into_iter()
-            .map(|fleet| fleet.servers().iter().map(&mut number).collect())
-            .collect();
-        Self { names, numbers }
-    }
-
-    /// The number of each key's server under `fleet`, which has the servers of fleet `side`.
-    pub fn owners(&self, side: usize, fleet: &Fleet, keys: Keys<'_>) -> Vec<u32> {
-        let number = |owner: i32| self.numbers[side].get(owner as usize).copied().unwrap_or(0);
-        fleet.locate_all(keys).into_iter().map(number).collect()
-    }
-}
 
 /// Counts the keys that two clients, or two configurations, place on different servers, and looks
 /// for the change of options that makes them agree.
@@ -133,8 +100,7 @@ fn compare(a: &Fleet, b: &Fleet, mut census: Census) -> CompareReport {
         b: name(in_b[key]),
     };
 
-    let distinct =
-        |side: usize| identities.numbers[side].iter().collect::<std::collections::HashSet<_>>();
+    let distinct = |side: usize| identities.numbers[side].iter().collect::<HashSet<_>>();
     let unshared = distinct(0).symmetric_difference(&distinct(1)).count() as u64;
     if unshared > 0 {
         warnings.push(format!(
@@ -142,16 +108,13 @@ fn compare(a: &Fleet, b: &Fleet, mut census: Census) -> CompareReport {
             plural(unshared, "server")
         ));
     }
-    let sent = |fleet: &Fleet| fleet.route(keys.get(0)).sent.as_deref().map(key_text);
-    if let (Some(by_a), Some(by_b)) = (sent(a), sent(b))
-        && by_a != by_b
-    {
+    if let Some([by_a, by_b]) = sent_names([a, b], keys.get(0)) {
         warnings.push(format!("The two send a key under different names, {by_a} and {by_b}, so neither finds the other's items even on the same server."));
     }
     let (total, count) = (census.total(), differing().count() as u64);
     // A few keys can agree by chance, so a fix must hold for the synthetic set too.
-    let mut tried: crate::keys::KeyBuffer = keys.iter().take(100_000).collect();
-    (0..4096).for_each(|number| tried.push(format!("key-{number}").as_bytes()));
+    let mut tried: KeyBuffer = keys.iter().take(100_000).collect();
+    stand_in_keys(4096).for_each(|key| tried.push(key.as_bytes()));
     CompareReport {
         a: a.client_summary(),
         b: b.client_summary(),
@@ -192,7 +155,7 @@ impl Describe for CompareReport {
                 .filter(|(changes, ..)| !changes.is_empty());
             let steps: Vec<_> = sides
                 .map(|(changes, side, client)| {
-                    format!("set {} on {side}, {client}", spelled(changes))
+                    format!("set {} on {side}, {client}", spell_options(changes, " and "))
                 })
                 .collect();
             view.figure(if number == 0 { "To agree" } else { "Or" }, steps.join("; "));

@@ -156,15 +156,20 @@ impl Describe for LocateReport {
         let rewritten = |step: fn(&LocatedKey) -> &Option<String>| {
             self.keys.iter().any(|key| step(key).as_ref().is_some_and(|text| *text != key.key))
         };
+        let any = |has: fn(&LocatedKey) -> bool| self.keys.iter().any(has);
         let columns = [
             (true, "key", "Key"),
             (rewritten(|key| &key.sent), "sent", "Sent as"),
             (rewritten(|key| &key.hashed), "hashed", "Hashed as"),
-            (true, "hash", "Hash"),
-            (true, "bucket", if self.kind == LayoutKind::Slots { "Slot" } else { "Bucket" }),
-            (true, "point", "Ring point"),
-            (true, "down", "First choice (down)"),
-            (true, "server", "Server"),
+            (any(|key| key.hash.is_some()), "hash", "Hash"),
+            (
+                any(|key| key.bucket.is_some()),
+                "bucket",
+                if self.kind == LayoutKind::Slots { "Slot" } else { "Bucket" },
+            ),
+            (any(|key| key.point.is_some()), "point", "Ring point"),
+            (any(|key| key.down.is_some()), "down", "First choice (down)"),
+            (any(|key| key.server.is_some()), "server", "Server"),
             (true, "index", "Index"),
         ];
         let columns: Vec<_> = columns
@@ -172,7 +177,7 @@ impl Describe for LocateReport {
             .filter(|column| column.0)
             .map(|&(_, name, label)| (name, label, Unit::Text))
             .collect();
-        view.table(Table::of("", &self.keys, &columns).without_empty_columns().in_full());
+        view.table(Table::of("", &self.keys, &columns).in_full());
         view.notes(&self.warnings, &self.assumptions);
         view
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Identities;
 use crate::keys::Keys;
-use crate::placement::{Fleet, Options};
+use crate::placement::{Fleet, LayoutKind, Options};
 
 /// A server's share is grossly skewed at this multiple of its fair share, or at half of it.
 /// A sound ring of 1,000 servers stays within about 30%.
@@ -26,12 +26,14 @@ pub struct Agreement {
     pub b: OptionChanges,
 }
 
-/// `changes` as `name=value and name=value`.
-pub(super) fn spelled(changes: &OptionChanges) -> String {
-    let pair = |(name, value): (&String, &Value)| {
-        format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    };
-    changes.iter().map(pair).collect::<Vec<_>>().join(" and ")
+/// `fleet` with `changes` made, unless its client cannot take them.
+pub(crate) fn changed(fleet: &Fleet, changes: &OptionChanges) -> Option<Fleet> {
+    fleet.with_options(changes.iter().map(|(name, value)| (name.as_str(), value))).ok()
+}
+
+/// Whether some servers have more weight than others.
+pub(crate) fn weights_differ(fleet: &Fleet) -> bool {
+    fleet.servers().iter().any(|server| server.weight != fleet.servers()[0].weight)
 }
 
 /// Each live server's share of the hash space over its share of the weight.
@@ -80,11 +82,10 @@ pub fn agreements(a: &Fleet, b: &Fleet, keys: Keys<'_>) -> Vec<Agreement> {
     pairs.sort_by_key(|(a, b)| a.len() + b.len());
 
     let owners = |side: usize, fleet: &Fleet, changes: &OptionChanges| {
-        let changed =
-            fleet.with_options(changes.iter().map(|(name, value)| (name.as_str(), value))).ok()?;
+        let changed = changed(fleet, changes)?;
         // Two hashes that each send every key to one server agree, and fix nothing.
         let sound = changes.is_empty()
-            || changed.kind() != crate::placement::LayoutKind::Ring
+            || changed.kind() != LayoutKind::Ring
             || changed.hash_values() > Some(1 << 16);
         sound.then(|| identities.owners(side, &changed, keys))
     };
@@ -123,9 +124,5 @@ fn variants(fleet: &Fleet) -> impl Iterator<Item = (OptionChanges, Fleet)> {
     let mut all: Vec<_> =
         fleet.client().variants(fleet.options(), fleet.servers()).iter().map(changes).collect();
     all.sort_by_cached_key(|changes| (changes.len(), changes.iter().map(distance).sum::<usize>()));
-    all.into_iter().filter_map(|changes| {
-        let other =
-            fleet.with_options(changes.iter().map(|(name, value)| (name.as_str(), value))).ok()?;
-        Some((changes, other))
-    })
+    all.into_iter().filter_map(|changes| changed(fleet, &changes).map(|other| (changes, other)))
 }

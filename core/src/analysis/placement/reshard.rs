@@ -7,15 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::census::Tally;
-use super::spread::MOST_ARCS;
-use super::{Census, CensusJob, Identities, add_notes};
+use super::pictures::before_and_after;
+use super::{Census, CensusJob, Identities, add_notes, sent_names};
 use crate::choice::choice;
 use crate::job::Job;
 use crate::operations::Request;
-use crate::placement::{Fleet, Layout, LayoutKind};
-use crate::report::{
-    Arc, Block, Describe, RingChart, Table, Unit, View, count, percent, plural, ratio,
-};
+use crate::placement::{Fleet, LayoutKind};
+use crate::report::{Block, Describe, RingChart, Table, Unit, View, count, percent, plural, ratio};
 use crate::request::{KeySource, flattened};
 use crate::traffic::Traffic;
 use crate::{Host, Result};
@@ -72,6 +70,8 @@ pub struct ReshardReport {
     pub assumptions: Vec<String>,
     #[serde(skip)]
     rings: Vec<RingChart>,
+    #[serde(skip)]
+    renames_keys: bool,
 }
 
 choice! {
@@ -205,8 +205,14 @@ fn reshard(fleets: [&Fleet; 2], census: Census) -> ReshardReport {
     let net_loss = servers.iter().map(|server| server.before.saturating_sub(server.after)).sum();
     let minimum_moved = by_weight.clamp(departing, net_loss);
 
+    let renamed = sent_names(fleets, b"key");
     let (mut warnings, mut assumptions) = (census.warnings, census.assumptions);
     add_notes(&fleets, &mut warnings, &mut assumptions);
+    if let Some([old, new]) = &renamed {
+        warnings.push(format!(
+            "A key is sent as {old} before and as {new} after, so it misses even where it stays."
+        ));
+    }
     if between_unchanged * 20 > total.keys {
         let cause = match fleets.map(Fleet::kind) {
             _ if fleets[0].client_summary() != fleets[1].client_summary() => {
@@ -225,7 +231,7 @@ fn reshard(fleets: [&Fleet; 2], census: Census) -> ReshardReport {
             plural(between_unchanged, "key")
         ));
     }
-    let (rings, moved_hash_share) = pictures(fleets, &identities);
+    let (rings, moved_hash_share) = before_and_after(fleets, &identities);
     let bytes = |tally: Tally| census.sizes.as_ref().map(|_| tally.bytes);
     let key_move = |&((source, target), tally): &((u32, u32), Tally)| KeyMove {
         source: names[source as usize].clone(),
@@ -255,55 +261,18 @@ fn reshard(fleets: [&Fleet; 2], census: Census) -> ReshardReport {
         warnings,
         assumptions,
         rings,
+        renames_keys: renamed.is_some(),
     }
-}
-
-/// The hash space before and after, and what moves within it where it is the same space.
-fn pictures(fleets: [&Fleet; 2], identities: &Identities) -> (Vec<RingChart>, Option<f64>) {
-    let [old, new] = [0, 1].map(|side| {
-        let mut layout = fleets[side].layout();
-        layout
-            .arcs
-            .iter_mut()
-            .for_each(|arc| arc.owner = identities.numbers[side][arc.owner as usize] as i32 - 1);
-        layout
-    });
-    let chart = |title: &str, layout: &Layout| RingChart {
-        title: title.into(),
-        owners: identities.names[1..].to_vec(),
-        arcs: layout.sampled_arcs(MOST_ARCS),
-    };
-    let mut rings = vec![chart("Before", &old), chart("After", &new)];
-    let same_space = matches!(old.kind, LayoutKind::Ring | LayoutKind::Slots)
-        && fleets[0]
-            .with_servers(fleets[1].servers().to_vec())
-            .is_ok_and(|fleet| fleet == *fleets[1])
-        && fleets.iter().flat_map(|fleet| fleet.servers()).all(|server| !server.down);
-    if !same_space {
-        return (rings, None);
-    }
-    let (mut arcs, mut share, mut start): (Vec<Arc>, f64, f64) = (Vec::new(), 0.0, 0.0);
-    let (mut before, mut after) = (old.arcs.iter().peekable(), new.arcs.iter().peekable());
-    while let (Some(&&was), Some(&&is)) = (before.peek(), after.peek()) {
-        let arc = Arc {
-            end: was.end.min(is.end),
-            owner: if was.owner == is.owner { -1 } else { is.owner },
-        };
-        share += if arc.owner >= 0 { arc.end - start } else { 0.0 };
-        start = arc.end;
-        arcs.pop_if(|last| last.owner == arc.owner);
-        arcs.push(arc);
-        before.next_if(|next| next.end <= start);
-        after.next_if(|next| next.end <= start);
-    }
-    rings.push(chart("What moves, and where to", &Layout { arcs, ..new }));
-    (rings, Some(share))
 }
 
 impl Describe for ReshardReport {
     fn describe(&self) -> View {
         let of = |part: u64, whole: u64| percent(ratio(part, whole).unwrap_or(0.0));
         let headline = match self.moved {
+            _ if self.renames_keys => format!(
+                "Keys get new names, so their items are lost. {} of keys also change server.",
+                percent(self.moved_share)
+            ),
             0 => "No key moves.".into(),
             _ => format!(
                 "{} of keys move. The least possible is {}.",

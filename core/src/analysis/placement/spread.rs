@@ -6,12 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::census::Tally;
-use super::remedy::{GROSS_SKEW, OptionChanges, is_gross, rebalancing, skews, spelled};
+use super::pictures::ring_chart;
+use super::remedy::{GROSS_SKEW, OptionChanges, is_gross, rebalancing, skews, weights_differ};
 use super::{Census, CensusJob, add_notes};
 use crate::job::Job;
 use crate::keys::key_text;
 use crate::operations::Request;
-use crate::placement::{Fleet, Layout, LayoutKind};
+use crate::placement::{Fleet, LayoutKind, spell_options};
 use crate::report::{
     Axis, BarChart, BarSeries, Block, Describe, RingChart, Table, Unit, View, count, percent,
     plural, ratio,
@@ -21,8 +22,6 @@ use crate::traffic::Traffic;
 use crate::{Host, Result};
 
 const HOT_KEYS: usize = 10;
-/// A drawn ring has about this many pixels around it.
-pub(super) const MOST_ARCS: usize = 2000;
 
 /// Shows each server's exact share of the hash space, and its share of your keys, requests and
 /// bytes, against what its weight promises.
@@ -66,6 +65,8 @@ pub struct SpreadReport {
     pub assumptions: Vec<String>,
     #[serde(skip)]
     ring: RingChart,
+    #[serde(skip)]
+    synthetic: bool,
 }
 
 /// One server's part of the load.
@@ -123,41 +124,6 @@ impl Request for SpreadRequest {
         let Self { fleet, keys, traffic } = self;
         CensusJob::start(keys.as_ref(), &traffic, host, move |census| Ok(spread(&fleet, census)))
     }
-}
-
-/// A picture of who owns each part of `fleet`'s hash space.
-fn ring_chart(fleet: &Fleet, layout: &Layout) -> RingChart {
-    let title = match layout.kind {
-        LayoutKind::Ring => format!("The ring, with {}", plural(layout.parts, "point")),
-        LayoutKind::Modulo => format!("The hash modulo {}", count(layout.parts)),
-        LayoutKind::Slots => format!("The {}", plural(layout.parts, "slot")),
-        LayoutKind::Rendezvous | LayoutKind::Positional => "Each server's chance of a key".into(),
-    };
-    RingChart {
-        title,
-        owners: fleet.servers().iter().map(ToString::to_string).collect(),
-        arcs: layout.sampled_arcs(MOST_ARCS),
-    }
-}
-
-/// A fleet as a notebook shows it: its ring and its servers.
-pub fn fleet_view(fleet: &Fleet) -> View {
-    let layout = fleet.layout();
-    let shares = layout.shares(fleet.servers().len());
-    let rows = fleet.servers().iter().zip(shares).map(|(server, share)| {
-        serde_json::json!({ "server": server.to_string(), "weight": server.weight, "share": share, "down": server.down.then_some(true) })
-    });
-    let columns = [
-        ("server", "Server", Unit::Text),
-        ("weight", "Weight", Unit::Count),
-        ("share", "Hash space", Unit::Ratio),
-        ("down", "Down", Unit::Text),
-    ];
-    let mut view = View::new("Fleet", fleet.to_string());
-    view.add(Block::Ring(ring_chart(fleet, &layout)))
-        .table(Table::of("", rows, &columns).without_empty_columns());
-    add_notes(&[fleet], &mut view.warnings, &mut view.assumptions);
-    view
 }
 
 fn spread(fleet: &Fleet, census: Census) -> SpreadReport {
@@ -218,6 +184,7 @@ fn spread(fleet: &Fleet, census: Census) -> SpreadReport {
         warnings: census.warnings,
         assumptions: census.assumptions,
         ring: ring_chart(fleet, &layout),
+        synthetic: census.synthetic,
     };
     report.warn(fleet);
     report
@@ -236,7 +203,6 @@ impl SpreadReport {
         let from_fair = |share: &&ServerShare| (share.hash_share - share.fair_share).abs();
         if let Some(worst) = gross.max_by(|a, b| from_fair(a).total_cmp(&from_fair(b))) {
             let (has, fair) = (percent(worst.hash_share), percent(worst.fair_share));
-            let weights_differ = self.servers.iter().any(|share| share.weight != worst.weight);
             let cause = match fleet.hash_values() {
                 Some(values) if self.kind == LayoutKind::Ring && values < 1 << 32 => {
                     format!(
@@ -244,7 +210,7 @@ impl SpreadReport {
                         count(values)
                     )
                 }
-                _ if weights_differ && !fleet.uses_weights() => {
+                _ if weights_differ(fleet) && !fleet.uses_weights() => {
                     " The client ignores weights.".into()
                 }
                 _ => String::new(),
@@ -252,7 +218,9 @@ impl SpreadReport {
             let fix = self
                 .fix
                 .as_ref()
-                .map(|fix| format!(" Set {}, which also moves most keys.", spelled(fix)))
+                .map(|fix| {
+                    format!(" Set {}, which also moves most keys.", spell_options(fix, " and "))
+                })
                 .unwrap_or_default();
             warnings.push(format!(
                 "{} owns {has} of the hash space, where its weight calls for {fair}.{cause}{fix}",
@@ -293,12 +261,17 @@ impl SpreadReport {
 
 impl Describe for SpreadReport {
     fn describe(&self) -> View {
-        let headline = match self.heaviest(|server| server.key_share) {
+        // On many servers, a count of stand-in keys would show mostly chance.
+        let share: fn(&ServerShare) -> f64 = match self.synthetic {
+            true => |server| server.skew.unwrap_or(0.0) * server.fair_share,
+            false => |server| server.key_share,
+        };
+        let headline = match self.heaviest(share) {
             Some((server, skew)) => format!(
                 "With {}, the fullest server is {}: {} of the keys, {skew:.2} times its fair share.",
                 self.client,
                 server.server,
-                percent(server.key_share)
+                percent(share(server))
             ),
             None => "Every server is down.".into(),
         };

@@ -11,7 +11,7 @@ use crate::host::Stream;
 use crate::job::{Job, Progress};
 use crate::operations::Request;
 use crate::protocol::{ParsedMessage, Parser, StreamSide, WireProtocol};
-use crate::report::{Describe, Table, Unit, View, count, plural};
+use crate::report::{Describe, Table, Unit, View, abridged, count, plural};
 use crate::request::Source;
 use crate::{Error, Host, Result};
 
@@ -240,12 +240,6 @@ impl Job for ParseJob {
     }
 }
 
-/// The start of a long text, to keep a table narrow.
-fn abridged(text: &str) -> String {
-    const WIDTH: usize = 32;
-    text.char_indices().nth(WIDTH).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
-}
-
 impl Describe for ParseReport {
     fn describe(&self) -> View {
         let what = match (self.side, self.message_count) {
@@ -259,6 +253,7 @@ impl Describe for ParseReport {
         };
         let headline = format!("{what} in {}, with {errors}.", plural(self.bytes, "byte"));
         let mut view = View::new("Parsed stream", headline);
+        let abridged = |text: &str| abridged(text, 32);
         let rows = self.messages.iter().map(|message| {
             let ParsedMessage { offset, protocol, command, keys, value, error, meaning, .. } = message;
             json!({

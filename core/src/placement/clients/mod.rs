@@ -112,6 +112,11 @@ impl Client {
             .ok_or_else(|| Error::unknown("client", name, CLIENTS.iter().map(|client| client.name)))
     }
 
+    /// The profile that a request's `client` field names, if it has one.
+    pub(crate) fn requested(name: Option<&str>) -> Result<Option<&'static Self>> {
+        name.map(Self::named).transpose().map_err(|error| error.in_field("client"))
+    }
+
     /// Its own options, and those that every client has.
     pub fn all_options(&self) -> impl Iterator<Item = &'static OptionSpec> + use<> {
         self.options.iter().chain([&KEY_PREFIX])

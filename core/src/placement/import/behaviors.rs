@@ -2,7 +2,7 @@
 //! Their order matters, so they are applied one by one as the program would.
 
 use super::node::{Kind, Node, is_on};
-use super::pool::{ListedServer, Pool, computed};
+use super::pool::{ListedServer, Pool, at_least_one, computed};
 use crate::{Error, Result};
 
 /// Applies one behaviour to a pool whose client is built on libmemcached.
@@ -85,7 +85,7 @@ fn distribute(pool: &mut Pool, distribution: &str, line: u64) {
     }
     pool.set("distribution", distribution, line);
     pool.options.shift_remove("servers_first");
-    if distribution == "consistent" && pool.servers.iter().any(|listed| listed.server.weight > 1) {
+    if distribution == "consistent" && pool.has_heavy_server {
         pool.set("servers_first", true, line);
     }
 }
@@ -107,10 +107,12 @@ fn bare(name: &str, prefixes: &[&str]) -> String {
 
 /// Reads a configuration string such as `--SERVER=host:11211/?2 --HASH=md5`.
 pub(super) fn add_configuration(pool: &mut Pool, text: &str, first_line: u64) {
-    let lines = text.lines().zip(first_line..).filter(|(line, _)| !line.trim().starts_with('#'));
-    for (word, line) in
-        lines.flat_map(|(text, line)| text.split_whitespace().map(move |word| (word, line)))
-    {
+    let words = text.lines().zip(first_line..).flat_map(|(text, line)| {
+        text.split_whitespace()
+            .take_while(|word| !word.starts_with('#'))
+            .map(move |word| (word, line))
+    });
+    for (word, line) in words {
         let word = word.replace(['"', '\''], "");
         let Some(option) = word.strip_prefix("--") else {
             let reason = format!("\"{word:.80}\" is not an option of a libmemcached configuration");
@@ -119,8 +121,9 @@ pub(super) fn add_configuration(pool: &mut Pool, text: &str, first_line: u64) {
         let (name, value) = option.split_once('=').unwrap_or((option, "1"));
         match name.to_lowercase().as_str() {
             "server" | "socket" => {
-                let (address, weight) =
-                    value.split_once("/?").map_or((value, None), |(a, w)| (a, Some(w)));
+                let (address, weight) = value
+                    .split_once("/?")
+                    .map_or((value, None), |(a, w)| (a, Some(at_least_one(w))));
                 add_server(pool, ListedServer::from_parts(address, None, weight), line);
             }
             "configure-file" => pool.fail(computed("the list in another file", line)),
@@ -150,7 +153,9 @@ pub(super) fn add_configuration(pool: &mut Pool, text: &str, first_line: u64) {
 pub(super) fn add_server_list(pool: &mut Pool, list: &str, line: u64) {
     for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
         let server = match entry.split_once(' ') {
-            Some((address, weight)) => ListedServer::from_parts(address, None, Some(weight)),
+            Some((address, weight)) => {
+                ListedServer::from_parts(address, None, Some(at_least_one(weight)))
+            }
             None => ListedServer::from_entry(entry),
         };
         pool.add(server, line);

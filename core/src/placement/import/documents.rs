@@ -52,6 +52,7 @@ struct Open {
     anchor: usize,
     is_mapping: bool,
     key: Option<Node>,
+    merged: Vec<Item>,
 }
 
 /// Reads YAML, with its aliases and merge keys. Several documents read as one.
@@ -69,11 +70,11 @@ pub(super) fn yaml(text: &str) -> Result<Node> {
                 check_nesting(open.len(), line)?;
                 let is_mapping = matches!(event, Event::MappingStart(..));
                 let node = Node::new(line, Kind::Items(vec![]));
-                open.push(Open { node, anchor, is_mapping, key: None });
+                open.push(Open { node, anchor, is_mapping, key: None, merged: vec![] });
                 continue;
             }
             Event::SequenceEnd | Event::MappingEnd => match open.pop() {
-                Some(Open { node, anchor, .. }) => (node, anchor),
+                Some(open) => open.close(),
                 None => continue,
             },
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)
@@ -100,19 +101,26 @@ pub(super) fn yaml(text: &str) -> Result<Node> {
 }
 
 impl Open {
+    fn close(mut self) -> (Node, usize) {
+        // Merged fields go first, so that the mapping's own replace them.
+        if let Kind::Items(items) = &mut self.node.kind {
+            items.splice(..0, self.merged);
+        }
+        (self.node, self.anchor)
+    }
+
     fn push(&mut self, value: Node) {
         let Kind::Items(items) = &mut self.node.kind else { return };
         match self.key.take() {
             None if self.is_mapping => self.key = Some(value),
             None => items.push(Item { key: None, value }),
             Some(key) => match key.text() {
-                // Merged fields go first, so that the mapping's own replace them.
                 Some("<<") => {
                     let merged = value.items().iter().rev().flat_map(|item| match item.key {
                         Some(_) => std::slice::from_ref(item),
                         None => item.value.items(),
                     });
-                    items.splice(..0, merged.cloned());
+                    self.merged.extend(merged.cloned());
                 }
                 Some(key) => items.push(Item { key: Some(key.into()), value }),
                 // An unquoted `{{ template }}` reads as a mapping with a mapping for its key.

@@ -74,17 +74,21 @@ pub(super) fn add_value(pool: &mut Pool, value: &str, line: u64) {
         return behaviors::add_configuration(pool, value, line);
     }
     for entry in value.split([',', ';', ' ', '\n']) {
-        let Some((_, url)) =
-            entry.split_once("://").filter(|_| is_url(entry) || entry.starts_with("tcp://"))
-        else {
-            pool.add_entries(entry, line);
+        let url = entry.split_once("://").filter(|_| is_url(entry) || entry.starts_with("tcp://"));
+        let Some((_, url)) = url else {
+            pool.add_entries(without_password(entry), line);
             continue;
         };
         let (address, query) = url.split_once('?').unwrap_or((url, ""));
-        // What stands before an @ is a password, which must not reach a report.
-        let address = address.rsplit('@').next().unwrap_or(address).trim_end_matches('/');
+        let address = without_password(address).trim_end_matches('/');
         pool.add(ListedServer::from_parts(address, None, query_weight(query).as_deref()), line);
     }
+}
+
+/// `user:password@host` as `host`, since a password must not reach a report.
+fn without_password(address: &str) -> &str {
+    let is_socket = address.trim_start_matches("unix:").starts_with('/');
+    address.rsplit('@').next().filter(|_| !is_socket).unwrap_or(address)
 }
 
 pub(super) fn query_weight(query: &str) -> Option<String> {

@@ -1,11 +1,11 @@
 //! Forms that hold a server list and little else.
 
 use super::pool::{ListedServer, Pool};
-use super::{DEFAULT_POOL, behaviors};
+use super::{DEFAULT_POOL, behaviors, inventory, is_comment};
 use crate::{Code, Error, Result};
 
 /// The lines that hold something, without comments, each with its number.
-fn content(text: &str) -> impl Iterator<Item = (&str, u64)> + Clone {
+pub(super) fn content(text: &str) -> impl Iterator<Item = (&str, u64)> {
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or(line)).zip(1..);
     lines.filter(|(line, _)| line.contains(char::is_alphanumeric))
 }
@@ -13,73 +13,36 @@ fn content(text: &str) -> impl Iterator<Item = (&str, u64)> + Clone {
 /// Reads `host[:port[:weight]]` entries, or a table under a header with a host column.
 pub(super) fn plain(text: &str) -> Result<Pool> {
     let mut pool = Pool::named(DEFAULT_POOL);
-    let header = content(text).find_map(|(line, number)| Some((Header::read(line)?, number)));
-    let first = header.as_ref().map_or(0, |(_, number)| number + 1);
-    for (line, number) in content(text).filter(|&(_, number)| number >= first) {
-        let is_word =
-            |word: &str| word.trim_matches([':', ',', '"']).chars().all(char::is_alphabetic);
-        match &header {
-            Some((header, _)) => pool.add(header.server(line), number),
-            None if line.split_whitespace().filter(|word| is_word(word)).count() > 1
-                && !line.contains(", ") =>
-            {
-                let reason =
-                    "this line reads as prose; start a title with #, or give each server its port";
-                return Err(Error::malformed(reason).at_line(number));
-            }
-            None => pool.add_entries(line, number),
+    match inventory::Header::find(text) {
+        Some(header) => header.add_rows(&mut pool, text)?,
+        None => add_lines(&mut pool, text)?,
+    }
+    if pool.servers.is_empty() {
+        return Err(Error::malformed("the file lists no servers"));
+    }
+    Ok(pool)
+}
+
+fn add_lines(pool: &mut Pool, text: &str) -> Result<()> {
+    let is_word = |word: &str| word.trim_matches([':', ',', '"']).chars().all(char::is_alphabetic);
+    let is_heading = |line: &str| {
+        let rest = line.trim().strip_prefix(char::is_uppercase);
+        rest.is_some_and(|rest| !rest.is_empty() && rest.chars().all(char::is_lowercase))
+    };
+    let lines = || content(text).filter(|(line, _)| !is_comment(line));
+    let has_addresses = lines().any(|(line, _)| line.contains([':', '.']));
+    for (line, number) in lines() {
+        let is_prose = line.split_whitespace().filter(|word| is_word(word)).count() > 1
+            && !line.contains(", ");
+        if is_prose || (has_addresses && is_heading(line)) {
+            let reason =
+                "this line reads as prose; start a title with #, or give each server its port";
+            return Err(Error::malformed(reason).at_line(number));
         }
+        pool.add_entries(line, number);
+        pool.failure.take().map_or(Ok(()), Err)?;
     }
-    match pool.failure {
-        Some(error) => Err(error),
-        None if pool.servers.is_empty() => Err(Error::malformed("the file lists no servers")),
-        None => Ok(pool),
-    }
-}
-
-/// The columns of an inventory.
-struct Header {
-    separator: char,
-    host: usize,
-    port: Option<usize>,
-    weight: Option<usize>,
-}
-
-impl Header {
-    fn read(line: &str) -> Option<Self> {
-        let separator = ['\t', ';', ',', ' '].into_iter().find(|&c| line.trim().contains(c));
-        let separator = separator.unwrap_or(',');
-        let names: Vec<String> = cells(line, separator).map(str::to_lowercase).collect();
-        let column =
-            |wanted: &[&str]| names.iter().position(|name| wanted.contains(&name.as_str()));
-        let host = column(&["host", "hostname", "server", "servers", "address", "endpoint"])?;
-        let (port, weight) = (column(&["port"]), column(&["weight"]));
-        // A title such as "cache servers" is not a header.
-        let is_header = separator != ' ' || port.is_some() || weight.is_some();
-        (is_header && !line.contains([':', '.'])).then_some(Self { separator, host, port, weight })
-    }
-
-    fn server(&self, line: &str) -> Result<ListedServer> {
-        let cell = |column: Option<usize>| {
-            cells(line, self.separator).nth(column?).filter(|cell| !cell.is_empty())
-        };
-        ListedServer::from_parts(
-            cell(Some(self.host)).unwrap_or(""),
-            cell(self.port),
-            cell(self.weight),
-        )
-    }
-}
-
-fn cells(line: &str, separator: char) -> impl Iterator<Item = &str> {
-    let mut quoted = false;
-    let cells = line.split(move |c| {
-        quoted ^= c == '"';
-        c == separator && !quoted
-    });
-    cells
-        .filter(move |cell| separator != ' ' || !cell.is_empty())
-        .map(|cell| cell.trim().trim_matches('"'))
+    Ok(())
 }
 
 pub(super) fn libmemcached(text: &str) -> Pool {

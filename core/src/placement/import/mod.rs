@@ -4,6 +4,7 @@ mod behaviors;
 mod django;
 mod documents;
 mod environment;
+mod inventory;
 mod lists;
 mod mcrouter;
 mod nested;
@@ -20,7 +21,9 @@ mod zend;
 
 pub use pool::{ImportNote, ListedServer, Pool, Trap};
 
+use super::MAX_SERVERS;
 use crate::choice::choice;
+use crate::report::count;
 use crate::{Error, Result};
 
 /// The longest configuration, in bytes.
@@ -85,7 +88,8 @@ impl Config {
             let reason = format!("a configuration is at most {} MiB", MAX_CONFIG_BYTES >> 20);
             return Err(Error::limit(reason));
         }
-        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        // Files that were joined keep a byte-order mark at the start of each.
+        let text = &text.replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n");
         let mut form = detect(text);
         let pools = match form {
             ConfigForm::List => vec![lists::plain(text)?],
@@ -112,6 +116,9 @@ impl Config {
                 }
             }
         };
+        if pools.iter().map(|pool| pool.servers.len()).sum::<usize>() > MAX_SERVERS {
+            return Err(too_many_servers());
+        }
         match pools.len() {
             0 => Err(Error::malformed(format!(
                 "found no memcached servers in this file, read as the form {:?}",
@@ -148,9 +155,17 @@ fn too_many_pools() -> Error {
     Error::limit(format!("a configuration has at most {MAX_POOLS} pools"))
 }
 
+fn too_many_servers() -> Error {
+    Error::limit(format!("a configuration lists at most {} servers", count(MAX_SERVERS as u64)))
+}
+
+/// Whether a line is a comment in one form or another.
+fn is_comment(line: &str) -> bool {
+    ["#", ";", "//"].iter().any(|mark| line.trim_start().starts_with(mark))
+}
+
 /// Names say little (`settings.txt`, pasted text), so the form is told from what the lines hold.
 fn detect(text: &str) -> ConfigForm {
-    let is_comment = |line: &str| ["#", ";", "//"].iter().any(|mark| line.starts_with(mark));
     let lines: Vec<String> = (text.lines().map(str::trim))
         .filter(|line| !line.is_empty() && !is_comment(line))
         .map(|line| line.split(" #").next().unwrap_or(line).to_ascii_lowercase())
@@ -184,6 +199,8 @@ fn detect(text: &str) -> ConfigForm {
         ConfigForm::Libmemcached
     } else if first.starts_with("config cluster") || any(&lists::is_node_line) {
         ConfigForm::Elasticache
+    } else if inventory::Header::find(text).is_some() {
+        ConfigForm::List
     } else if any(&|line| line.ends_with(':') && !line.contains(' ') || line.starts_with("- ")) {
         ConfigForm::Yaml
     } else if any(&|line| line.contains('=')) {

@@ -2,7 +2,7 @@
 
 use super::environment::{add_value, is_url, names_servers};
 use super::node::{Kind, Node};
-use super::pool::{ListedServer, Pool, computed};
+use super::pool::{ListedServer, Pool, at_least_one, computed};
 use super::{DEFAULT_POOL, MAX_POOLS, behaviors};
 use crate::Result;
 
@@ -162,6 +162,6 @@ pub(super) fn from_nodes(
     ListedServer::from_parts(
         host.literal("a server's host")?.trim_start_matches("tcp://"),
         port?,
-        weight?,
+        weight?.map(at_least_one),
     )
 }

@@ -139,7 +139,7 @@ fn apply(pool: &mut Pool, call: &Call, weight_position: usize) {
         _ if call.conditional => {
             pool.fail(computed("whether, or how often, this server is added", call.line))
         }
-        "resetserverlist" => pool.servers.clear(),
+        "resetserverlist" => (pool.servers, pool.has_heavy_server) = (vec![], false),
         "addservers" => nested::add_servers(pool, first),
         method => {
             let host = argument(0, "host").unwrap_or(&unknown);

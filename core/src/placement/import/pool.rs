@@ -6,8 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::too_many_servers;
 use crate::choice::choice;
-use crate::placement::{Client, Fleet, Server};
+use crate::placement::server::entries;
+use crate::placement::{Client, Fleet, MAX_SERVERS, Server};
 use crate::{Error, Result};
 
 /// One pool of a configuration.
@@ -27,6 +29,8 @@ pub struct Pool {
     pub failure: Option<Error>,
     /// The options whose values cannot be read from the file, each with the reason.
     pub unsettled: BTreeMap<&'static str, Error>,
+    /// Whether a server has a weight over 1, which libmemcached minds as behaviours are set.
+    pub(super) has_heavy_server: bool,
 }
 
 /// A server, with what the file wrote about it.
@@ -99,19 +103,27 @@ impl ListedServer {
             if listed.port_written {
                 return Err(Error::value(format!("{host:?} has a port, and another is given")));
             }
-            listed.server.port =
-                port.trim().parse().map_err(|_| bad("port from 1 to 65535", port))?;
+            listed.server.port = whole(port).ok_or_else(|| bad("port from 1 to 65535", port))?;
             listed.port_written = true;
         }
         if let Some(weight) = weight {
-            let whole = weight.trim().parse::<u32>();
-            // PHP's settings often say 0, which libmemcached reads as 1.
-            listed.server.weight = whole.map_err(|_| bad("whole weight", weight))?.max(1);
+            listed.server.weight = whole(weight).ok_or_else(|| bad("whole weight", weight))?;
             listed.weight_written = true;
         }
         listed.server = listed.server.checked()?;
         Ok(listed)
     }
+}
+
+/// A whole number, which a data frame may have saved as `2.0`.
+fn whole<T: TryFrom<u64>>(text: &str) -> Option<T> {
+    let number = text.trim().parse().ok().filter(|&n: &f64| n >= 0.0 && n.fract() == 0.0)?;
+    T::try_from(number as u64).ok()
+}
+
+/// For the settings of PHP and libmemcached, where a weight of 0 means 1.
+pub(super) fn at_least_one(weight: &str) -> &str {
+    if weight.trim() == "0" { "1" } else { weight }
 }
 
 fn without_socket_scheme(entry: &str) -> &str {
@@ -146,23 +158,26 @@ impl Pool {
     /// Adds a server, or records why it cannot be read.
     pub(super) fn add(&mut self, server: Result<ListedServer>, line: u64) {
         match server {
-            Ok(server) => self.servers.push(server),
+            Ok(_) if self.servers.len() == MAX_SERVERS => {
+                self.fail(too_many_servers().at_line(line))
+            }
+            Ok(listed) => {
+                self.has_heavy_server |= listed.server.weight > 1;
+                self.servers.push(listed);
+            }
             Err(error) if error.line().is_some() => self.fail(error),
             Err(error) => self.fail(error.at_line(line)),
         }
     }
 
     /// Adds each of the entries that commas, semicolons or spaces separate.
-    pub(super) fn add_entries(&mut self, entries: &str, line: u64) {
-        let separates = |c: char| c == ',' || c == ';' || c.is_whitespace();
-        for entry in entries.split(separates).map(|entry| entry.trim_matches(['"', '\''])) {
-            if !entry.is_empty() && entry.bytes().all(|byte| byte.is_ascii_digit()) {
-                let reason =
-                    format!("{entry:.80} is a number, not a server; write host:port:weight");
-                self.add(Err(Error::malformed(reason)), line);
-            } else if !entry.is_empty() {
-                self.add(ListedServer::from_entry(entry), line);
+    pub(super) fn add_entries(&mut self, text: &str, line: u64) {
+        let unquoted = entries(text).map(|entry| entry.trim_matches(['"', '\'']));
+        for entry in unquoted.filter(|entry| !entry.is_empty()) {
+            if self.servers.len() == MAX_SERVERS && self.failure.is_some() {
+                return;
             }
+            self.add(ListedServer::from_entry(entry), line);
         }
     }
 

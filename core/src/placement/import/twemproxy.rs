@@ -60,10 +60,8 @@ fn server(node: &Node) -> Result<ListedServer> {
     let (rest, weight) = address.rsplit_once(':').ok_or_else(bad)?;
     let mut listed = match rest.rsplit_once(':') {
         _ if rest.starts_with('/') => ListedServer::from_parts(rest, None, Some(weight)),
-        Some((host, port)) if weight != "0" => {
-            ListedServer::from_parts(host, Some(port), Some(weight))
-        }
-        _ => Err(bad()),
+        Some((host, port)) => ListedServer::from_parts(host, Some(port), Some(weight)),
+        None => Err(bad()),
     }?;
     listed.server.name = name.map(Into::into);
     listed.server = listed.server.checked()?;

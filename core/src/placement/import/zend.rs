@@ -1,7 +1,7 @@
 //! Zend Framework 1's application.ini, whose sections may extend one another.
 
 use super::node::{Expansion, check_nesting};
-use super::pool::{ListedServer, Pool, Trap};
+use super::pool::{ListedServer, Pool, Trap, at_least_one};
 use super::settings::{self, Setting, last};
 use super::{DEFAULT_POOL, MAX_POOLS, behaviors, session, too_many_pools};
 use crate::placement::DEFAULT_PORT;
@@ -135,7 +135,8 @@ fn add_servers(pool: &mut Pool, settings: &[Setting<'_>], prefix: &str) {
                     "{host} is a PHP constant, worked out at run time"
                 )));
             }
-            let mut listed = ListedServer::from_parts(host, field("port")?, field("weight")?)?;
+            let mut listed =
+                ListedServer::from_parts(host, field("port")?, field("weight")?.map(at_least_one))?;
             // It is written, though to no effect, which the warning below tells.
             listed.port_written |= last(&fields, "tcp_port").is_some();
             Ok(listed)

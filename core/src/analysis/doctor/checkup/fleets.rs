@@ -6,7 +6,7 @@ use super::pairs::machine;
 use super::syntax::{self, is_libmemcached, option};
 use crate::analysis::doctor::finding::Severity::{Error, Info, Warning};
 use crate::analysis::doctor::finding::{Finding, FindingCode as Code, some_of};
-use crate::analysis::placement::{OptionChanges, is_gross, rebalancing, skews};
+use crate::analysis::placement::{OptionChanges, is_gross, rebalancing, skews, weights_differ};
 use crate::keys::Keys;
 use crate::placement::import::Trap;
 use crate::placement::{DEFAULT_PORT, Fleet, LayoutKind, NOWHERE, Server};
@@ -46,12 +46,10 @@ fn traps(fleet: &Fleet) -> Vec<Finding> {
 
 /// The options that give this client a ring which heeds weights, if it has one.
 fn weighted_ring(fleet: &Fleet) -> Option<OptionChanges> {
-    let weights_differ =
-        fleet.servers().iter().any(|server| server.weight != fleet.servers()[0].weight);
     Some(syntax::changes(match fleet.client().name {
         _ if is_libmemcached(fleet) => &[("distribution", "ketama-weighted"), ("hash", "md5")],
         "php-memcache" => &[("strategy", "consistent")],
-        "spymemcached" if weights_differ => {
+        "spymemcached" if weights_differ(fleet) => {
             &[("locator", "ketama"), ("hash", "md5"), ("weighted", "true")]
         }
         "spymemcached" => &[("locator", "ketama"), ("hash", "md5")],
@@ -117,8 +115,7 @@ fn modulo(fleet: &Fleet, keys: Keys<'_>) -> Option<Finding> {
 }
 
 fn has_ignored_weights(fleet: &Fleet) -> bool {
-    !fleet.uses_weights()
-        && fleet.servers().iter().any(|server| server.weight != fleet.servers()[0].weight)
+    !fleet.uses_weights() && weights_differ(fleet)
 }
 
 fn ignored_weights(fleet: &Fleet) -> Option<Finding> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::finding::{self, Finding, Severity};
-use crate::analysis::placement::{Census, CensusJob};
+use crate::analysis::placement::{Census, CensusJob, add_notes, stand_in_keys};
 use crate::job::Job;
 use crate::keys::KeyBuffer;
 use crate::operations::Request;
@@ -169,7 +169,7 @@ fn examine(
 ) -> DoctorReport {
     let mut sample: KeyBuffer = census.keys().iter().take(*SAMPLE.end()).collect();
     let filling = SAMPLE.start().saturating_sub(sample.len());
-    (0..filling).for_each(|number| sample.push(format!("key-{number}").as_bytes()));
+    stand_in_keys(filling).for_each(|key| sample.push(key.as_bytes()));
 
     let (mut findings, mut assumptions) = (Vec::new(), census.assumptions.clone());
     for (index, a) in services.iter().enumerate() {
@@ -183,12 +183,10 @@ fn examine(
             own.extend(items::long_ttl(ttls, Some(a.fleet.client())));
         }
         findings.extend(own.into_iter().map(|finding| finding.about(&[&a.name])));
-        for note in a.fleet.notes().iter().filter(|note| note.code.is_none()) {
-            if !assumptions.contains(&note.message) {
-                assumptions.push(note.message.clone());
-            }
-        }
     }
+    // Traps are findings here, and not warnings.
+    let fleets: Vec<&Fleet> = services.iter().map(|service| &service.fleet).collect();
+    add_notes(&fleets, &mut vec![], &mut assumptions);
     let prefixes = services
         .iter()
         .filter(|service| speaks_memcached(&service.fleet))

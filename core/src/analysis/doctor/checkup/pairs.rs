@@ -6,14 +6,16 @@ use std::net::IpAddr;
 use super::{Service, keys, syntax};
 use crate::analysis::doctor::finding::Severity::{Error, Info, Warning};
 use crate::analysis::doctor::finding::{Finding, FindingCode as Code, Severity, quoted, some_of};
-use crate::analysis::placement::{Identities, OptionChanges, agreements};
-use crate::keys::Keys;
-use crate::placement::{Fleet, Server};
+use crate::analysis::placement::{Identities, OptionChanges, agreements, changed};
+use crate::keys::{KeyBuffer, Keys, key_text};
+use crate::placement::{Fleet, LayoutKind, Server};
 use crate::report::{count, percent};
 use crate::values::{self, ReadOutcome, ValueClient, ValueKind};
 
 /// Below this share of keys, two placements differ only in how they break ties.
 const NEGLIGIBLE: f64 = 0.001;
+/// A fix is tried on this many keys. Some pairs that agree still part on one key in 32,768.
+const FIX_SAMPLE: usize = 2_000;
 
 /// What all the spellings of one address have in common.
 pub(super) fn machine(server: &Server) -> (String, u16) {
@@ -84,7 +86,7 @@ fn without_prefixes(fleet: &Fleet) -> Fleet {
     let prefixes =
         fleet.options().iter().filter(|(name, _)| ["prefix", "key_prefix"].contains(name));
     let cleared: OptionChanges = prefixes.map(|(name, _)| (name.into(), "".into())).collect();
-    syntax::changed(fleet, &cleared).unwrap_or_else(|| fleet.clone())
+    changed(fleet, &cleared).unwrap_or_else(|| fleet.clone())
 }
 
 fn prefixes(a: &Service, b: &Service) -> Option<Finding> {
@@ -100,9 +102,7 @@ fn prefixes(a: &Service, b: &Service) -> Option<Finding> {
     let fix = "If they are meant to share items, give both the same prefix. If not, nothing needs to change.";
     let finding =
         Code::PrefixDiffers.found(if a.entry == b.entry { Info } else { Warning }, message, fix);
-    (ours != theirs).then(|| {
-        finding.with("sent", vec![crate::keys::key_text(&ours), crate::keys::key_text(&theirs)])
-    })
+    (ours != theirs).then(|| finding.with("sent", vec![key_text(&ours), key_text(&theirs)]))
 }
 
 struct Pair<'a> {
@@ -123,7 +123,7 @@ impl Difference {
     fn between(ours: &[u32], theirs: &[u32], keys: Keys<'_>) -> Option<Self> {
         let mut differing = (0..keys.len())
             .filter(|&key| ours[key] != theirs[key] && ours[key] != 0 && theirs[key] != 0);
-        let example = crate::keys::key_text(keys.get(differing.next()?));
+        let example = key_text(keys.get(differing.next()?));
         Some(Self { differing: 1 + differing.count(), keys: keys.len(), example })
     }
 
@@ -247,7 +247,7 @@ impl Pair<'_> {
             .iter()
             .zip(in_a.iter().zip(&in_b))
             .filter(|(key, (a, b))| **a != 0 && **b != 0 && keys::is_plain(key));
-        let usable: crate::keys::KeyBuffer = usable.map(|(key, _)| key).take(FIX_SAMPLE).collect();
+        let usable: KeyBuffer = usable.map(|(key, _)| key).take(FIX_SAMPLE).collect();
         let fixes = if difference.share() < NEGLIGIBLE {
             vec![]
         } else {
@@ -255,8 +255,7 @@ impl Pair<'_> {
         };
         // Of two fixes, the one that ends on a ring.
         let ends_on_modulo = |changes: &OptionChanges| {
-            syntax::changed(ours, changes)
-                .map(|fleet| fleet.kind() == crate::placement::LayoutKind::Modulo)
+            changed(ours, changes).map(|fleet| fleet.kind() == LayoutKind::Modulo)
         };
         let Some(best) = fixes.iter().min_by_key(|fix| ends_on_modulo(&fix.a)) else {
             let fix = "No change of options makes these two agree on every key. Use one client library for both, or send both through one proxy.";
@@ -279,9 +278,6 @@ impl Pair<'_> {
         )
     }
 }
-
-/// A fix is tried on this many keys. Some pairs that agree still part on one key in 32,768.
-const FIX_SAMPLE: usize = 2_000;
 
 fn values_between(a: &Fleet, b: &Fleet) -> Option<Finding> {
     let [a, b] = [a, b].map(|fleet| fleet.client().name.parse::<ValueClient>().ok());

@@ -1,9 +1,8 @@
 //! Options and server lists as each client's own configuration writes them.
 
-use serde_json::Value;
-
-use crate::analysis::placement::OptionChanges;
+use crate::analysis::placement::{OptionChanges, changed};
 use crate::placement::{Fleet, Server};
+use crate::request::bare_text;
 
 /// A fix lists no more servers than this.
 const MOST_LISTED: usize = 12;
@@ -14,19 +13,11 @@ pub(super) fn is_libmemcached(fleet: &Fleet) -> bool {
 
 /// The value of an option, set or not, as text.
 pub(super) fn option(fleet: &Fleet, name: &str) -> String {
-    fleet.effective_options().get(name).map(text).unwrap_or_default()
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    fleet.effective_options().get(name).map(bare_text).unwrap_or_default()
 }
 
 pub(super) fn changes(pairs: &[(&str, &str)]) -> OptionChanges {
     pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect()
-}
-
-pub(super) fn changed(fleet: &Fleet, changes: &OptionChanges) -> Option<Fleet> {
-    fleet.with_options(changes.iter().map(|(name, value)| (name.as_str(), value))).ok()
 }
 
 /// The lines that make `changes` to `fleet`.
@@ -143,6 +134,15 @@ fn spymemcached(fleet: &Fleet) -> String {
     )
 }
 
+/// `text` as one word of nginx's, libmemcached's or YAML's syntax: in quotes unless it is plain.
+fn word(text: String) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "./:_-".contains(c);
+    if text.split(' ').all(|part| part.chars().all(is_plain) && !part.ends_with(':')) {
+        return text;
+    }
+    serde_json::Value::from(text).to_string()
+}
+
 /// `servers` as the client of `fleet` lists them.
 pub(super) fn server_list(fleet: &Fleet, servers: &[Server]) -> String {
     let each = |spell: &dyn Fn(&Server) -> String, separator: &str| {
@@ -177,21 +177,28 @@ pub(super) fn server_list(fleet: &Fleet, servers: &[Server]) -> String {
             format!("pgmemcache.default_servers = {}", quote(&each(&Server::entry, ",")))
         }
         "libmemcached" => {
-            each(&|server| format!("--SERVER={}/?{}", server.address(), server.weight), " ")
+            let entry = |server: &Server| {
+                let option = if server.is_socket() { "SOCKET" } else { "SERVER" };
+                format!("--{option}={}/?{}", word(server.address()), server.weight)
+            };
+            each(&entry, " ")
         }
         "nginx" => {
-            each(&|server| format!("server {} weight={};", server.address(), server.weight), "\n")
+            let entry = |server: &Server| {
+                let scheme = if server.is_socket() { "unix:" } else { "" };
+                let address = word(format!("{scheme}{}", server.address()));
+                format!("server {address} weight={};", server.weight)
+            };
+            each(&entry, "\n")
         }
         "twemproxy" => {
             let entry = |server: &Server| {
-                format!(
-                    "  - {}:{} {}",
-                    server.address(),
-                    server.weight,
-                    server.name.as_deref().unwrap_or("")
-                )
+                let name = server.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+                // It takes an IPv6 address without brackets.
+                let address = server.address().replace(['[', ']'], "");
+                format!("  - {}", word(format!("{address}:{}{name}", server.weight)))
             };
-            format!("servers:\n{}", each(&|server| entry(server).trim_end().into(), "\n"))
+            format!("servers:\n{}", each(&entry, "\n"))
         }
         "spymemcached" => format!("AddrUtil.getAddresses({:?})", each(&Server::address, " ")),
         "dalli" | "pylibmc" => format!("[{}]", each(&|server| quote(&server.entry()), ", ")),
@@ -200,7 +207,12 @@ pub(super) fn server_list(fleet: &Fleet, servers: &[Server]) -> String {
                 || servers.iter().all(|server| server.weight == 1)
                 || client == "custom" =>
         {
-            format!("[{}]", each(&|server| format!("{:?}", server.address()), ", "))
+            // Perl would fill in a `$` or `@` between double quotes.
+            let text = |server: &Server| match client.starts_with("perl") {
+                true => quote(&server.address()),
+                false => format!("{:?}", server.address()),
+            };
+            format!("[{}]", each(&text, ", "))
         }
         "node-memcached" | "uhashring" => format!(
             "{{{}}}",

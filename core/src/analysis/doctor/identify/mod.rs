@@ -19,7 +19,7 @@ use crate::placement::{Client, Fleet, Options, Server, ServerList};
 use crate::report::{Describe, Table, Unit, View, count, percent, plural};
 use crate::request::{OneOrMany, Source};
 use crate::{Error, Host, Result};
-use observed::{MOST_KEYS, Observed};
+use observed::{MOST_KEYS, Observed, ObservedServer};
 use search::{Search, Trial};
 
 /// A client fits if it explains this share of keys. A live cache holds a few strays.
@@ -37,8 +37,8 @@ pub(super) struct IdentifyRequest {
     /// The servers, spelled and weighted as the client has them.
     servers: ServerList,
     /// The server that holds each key.
-    observed: Option<BTreeMap<String, String>>,
-    /// A file with a key and its server on each line.
+    observed: Option<BTreeMap<String, ObservedServer>>,
+    /// A file with a key and its server on each line, or a table with key and server columns.
     pairs: Option<Source>,
     /// Each server's `lru_crawler metadump all`, or list of keys, in the order of the servers.
     #[serde(default)]
@@ -110,7 +110,7 @@ impl Request for IdentifyRequest {
         // Any client will do to check the list against the limits.
         Fleet::new(servers.clone(), Client::named("jump")?, Options::default())?;
         let mut observed = Observed::new(&servers);
-        for (key, server) in self.observed.iter().flatten() {
+        for (key, ObservedServer(server)) in self.observed.iter().flatten() {
             observed
                 .add_pair(key.as_bytes(), server)
                 .map_err(|error| error.in_field("observed"))?;
@@ -132,10 +132,9 @@ impl Request for IdentifyRequest {
                 .map_err(|error| error.in_field("dumps"))?;
         }
         if observed.keys.is_empty() {
-            return Err(Error::request(
-                "give some keys and their servers: observed, pairs or dumps",
-            )
-            .in_field("observed"));
+            let reason =
+                "there are no keys; give some with their servers as observed, pairs or dumps";
+            return Err(Error::request(reason).in_field("observed"));
         }
         Ok(Search::new(servers, observed))
     }

@@ -1,15 +1,47 @@
 //! Where keys really are, from pairs or from each server's metadump.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::keys::{KeyBuffer, key_text};
 use crate::placement::Server;
-use crate::request::Source;
+use crate::request::{Columns, Source, parse, via_json};
 use crate::traffic::{LogLine, TextFile};
 use crate::{Error, Host, Result};
 
 /// Enough keys to tell apart clients that differ on one in 32,768.
 pub(super) const MOST_KEYS: usize = 200_000;
+const MOST_TITLE_LINES: u64 = 5;
+
+/// A server's address or name, which may be given as the server's table.
+pub(super) struct ObservedServer(pub(super) String);
+
+impl<'de> Deserialize<'de> for ObservedServer {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        via_json(from, |value| match value {
+            Value::String(name) => Ok(Self(name)),
+            table => parse(table).map(|server: Server| Self(server.address())),
+        })
+    }
+}
+
+impl JsonSchema for ObservedServer {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "ObservedServer".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<Server>()] })
+    }
+}
 
 /// Keys, each with the servers that hold it. A server is the first entry with its address.
 pub(super) struct Observed {
@@ -71,55 +103,33 @@ impl Observed {
         self.add(key, index)
     }
 
-    /// Reads lines of a key and then its server. What stands above a header is a title.
+    /// Reads lines of a key and then its server, or a table. What stands above a header is a title.
     pub(super) fn read_pairs(&mut self, source: &Source, host: &Host) -> Result<()> {
-        let (mut file, mut above_header) = (TextFile::open(source, host)?, None);
-        let mut lines = 0;
+        let mut file = TextFile::open(source, host)?;
+        let (mut header, mut above_header, mut lines) = (None::<Header>, None, 0);
         loop {
             let ended = file.read_some(|line| {
-                let line = line.trim_ascii_end();
                 if line.iter().all(|byte| b",;\t \"".contains(byte)) {
                     return Ok(());
                 }
                 lines += 1;
-                match self.read_pair(line) {
-                    Ok(true) if above_header.is_none() => Ok(()),
-                    Ok(false) => {
-                        above_header = None;
+                let pair = header.as_mut().map_or_else(|| bare_pair(line), |it| it.pair(line));
+                let added = pair.and_then(|(key, server)| self.add_pair(&key, &server));
+                let in_head = header.is_none() && self.keys.is_empty() && lines <= MOST_TITLE_LINES;
+                match added {
+                    Err(error) if in_head => {
+                        header = Header::read(line);
+                        above_header =
+                            above_header.take().or(Some(error)).filter(|_| header.is_none());
                         Ok(())
                     }
-                    Err(error) if self.keys.is_empty() && lines <= MOST_TITLE_LINES => {
-                        above_header.get_or_insert(error);
-                        Ok(())
-                    }
-                    result => Err(above_header.take().or(result.err()).unwrap_or_else(not_a_pair)),
+                    added => above_header.take().map_or(added, Err),
                 }
             })?;
             if ended || self.cut_short {
                 return above_header.map_or(Ok(()), |error| Err(error.in_file(source.name())));
             }
         }
-    }
-
-    /// Adds the pair in `line`, or says that it is a header instead.
-    fn read_pair(&mut self, line: &[u8]) -> Result<bool> {
-        let split = line.iter().rposition(|byte| b",;\t ".contains(byte)).ok_or_else(not_a_pair)?;
-        let (mut key, server) = (line[..split].trim_ascii_end(), key_text(&line[split + 1..]));
-        if line[split] == b' ' {
-            key = key.strip_suffix(b",").or(key.strip_suffix(b";")).unwrap_or(key);
-        }
-        let key = match key {
-            [b'"', inner @ .., b'"'] => {
-                String::from_utf8_lossy(inner).replace("\"\"", "\"").into_bytes()
-            }
-            bare => bare.into(),
-        };
-        let server = server.trim_matches('"');
-        if self.keys.is_empty() && key.eq_ignore_ascii_case(b"key") && self.server(server).is_none()
-        {
-            return Ok(false);
-        }
-        self.add_pair(&key, server).map(|()| true)
     }
 
     /// Reads up to `most` keys from one server's `lru_crawler metadump`, or a plain list of its keys.
@@ -161,7 +171,48 @@ impl Observed {
     }
 }
 
-const MOST_TITLE_LINES: u64 = 5;
+/// The columns of a table of keys and their servers.
+struct Header {
+    columns: Columns,
+    key: usize,
+    server: usize,
+    port: Option<usize>,
+}
+
+impl Header {
+    fn read(line: &[u8]) -> Option<Self> {
+        let columns = Columns::of(line);
+        let key = columns.position(&["key", "cachekey"])?;
+        let the_other = (columns.names.len() == 2).then(|| 1 - key);
+        let server = columns.position(&Columns::SERVER).or(the_other)?;
+        Some(Self { key, server, port: columns.position(&["port"]), columns })
+    }
+
+    fn pair(&mut self, line: &[u8]) -> Result<(Vec<u8>, String)> {
+        let cells = self.columns.cells(line);
+        let cell = |column: usize| cells.get(column).filter(|cell| !cell.is_empty());
+        let (key, server) = cell(self.key).zip(cell(self.server)).ok_or_else(not_a_pair)?;
+        let port = self.port.and_then(cell).map(|port| format!(":{}", key_text(port)));
+        Ok((key.clone(), key_text(server) + &port.unwrap_or_default()))
+    }
+}
+
+/// With no header, the server is the last word, and the key may hold any byte.
+fn bare_pair(line: &[u8]) -> Result<(Vec<u8>, String)> {
+    let separates = |byte: &u8| b",;\t ".contains(byte);
+    let line = &line[..line.iter().rposition(|byte| !separates(byte)).map_or(0, |last| last + 1)];
+    let split = line.iter().rposition(separates).ok_or_else(not_a_pair)?;
+    let (mut key, server) = (line[..split].trim_ascii_end(), key_text(&line[split + 1..]));
+    if line[split] == b' ' {
+        key = key.strip_suffix(b",").or(key.strip_suffix(b";")).unwrap_or(key);
+    }
+    let key = match key {
+        [] => return Err(not_a_pair()),
+        [b'"', inner @ .., b'"'] => String::from_utf8_lossy(inner).replace("\"\"", "\"").into(),
+        bare => bare.into(),
+    };
+    Ok((key, server.trim_matches('"').into()))
+}
 
 fn not_a_pair() -> Error {
     Error::malformed("expected a key and then its server, with a comma, tab or space between")

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::IdentifyReport;
 use super::observed::Observed;
+use crate::analysis::placement::{stand_in_keys, weights_differ};
 use crate::job::{Job, Progress};
 use crate::keys::{KeyBuffer, Keys, Span};
 use crate::placement::{CLIENTS, Client, Fleet, LayoutKind, Options, Server};
@@ -82,7 +83,7 @@ impl Search {
         }
         waiting.reverse();
         fallback.reverse();
-        let probes = (0..PROBES).map(|number| format!("key-{number}")).collect();
+        let probes = stand_in_keys(PROBES).collect();
         Self { servers, observed, trials: vec![], probes, waiting, fallback }
     }
 
@@ -132,8 +133,7 @@ impl Search {
         let servers = self.servers.len();
         let by_position = matches!(fleet.kind(), LayoutKind::Modulo | LayoutKind::Positional)
             && fleet.client().name != "twemproxy";
-        let alike = !fleet.uses_weights()
-            || self.servers.iter().all(|server| server.weight == self.servers[0].weight);
+        let alike = !fleet.uses_weights() || !weights_differ(fleet);
         if !by_position || !alike || owners.len() < KEYS_PER_SERVER_FOR_ORDER * servers {
             return None;
         }
