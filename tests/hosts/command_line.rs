@@ -81,14 +81,39 @@ fn errors_name_the_place_and_leave_an_old_page_alone() {
         "error: ask.toml, line 3, fleet.client: unknown client \"dali\"; did you mean \"dalli\"?\n"
     );
     assert_eq!(std::fs::read_to_string(folder.path().join("page.html")).unwrap(), "old");
-    let mistyped = memtwin(folder.path(), "spread --servers servrs.txt --client dalli", "");
-    assert!(mistyped.status == 2 && mistyped.errors.contains("servrs.txt"));
+    for name in ["servrs.txt", "Fleet.CSV", ".env.local", "conf/fleet", r"C:\fleet"] {
+        let mistyped =
+            memtwin(folder.path(), &format!("spread --servers {name} --client dalli"), "");
+        assert!(mistyped.errors.starts_with(&format!("error: {name}, fleet: ")), "{name}");
+    }
 }
 
 #[test]
 fn a_key_cannot_drive_the_terminal() {
     let ran = memtwin(Path::new("."), "locate --servers a --client dalli", "\u{1b}[2Jk\nother\n");
     assert!(ran.out.contains("\\u{1b}[2Jk") && !ran.out.contains('\u{1b}'), "{}", ran.out);
+    let ran = memtwin(Path::new("."), "locate --servers a --client dalli --json", "\u{9b}2Jk\n");
+    assert!(ran.out.contains(r#""key": "\u009b2Jk""#), "{}", ran.out);
+}
+
+#[test]
+fn one_long_key_or_name_does_not_widen_every_row() {
+    let keys = "\u{1b}".repeat(30_000) + "\nother\n";
+    let ran = memtwin(Path::new("."), "locate --servers a --client dalli --explain=no", &keys);
+    assert!(ran.out.contains('…') && ran.out.lines().all(|line| line.chars().count() < 450));
+    let config = format!("upstream {} {{ server a:1; }}", "u".repeat(70_000));
+    assert_eq!(memtwin(Path::new("."), "import -", &config).status, 0);
+}
+
+#[test]
+fn colour_shows_only_where_it_is_wanted() {
+    let has_colour = |variables: &[&str]| {
+        let mut command = memtwin_command();
+        command.arg("clients").env_clear().envs(variables.iter().map(|name| (name, "1")));
+        command.output().unwrap().stdout.contains(&0x1b)
+    };
+    let cases: [&[&str]; 3] = [&[], &["CLICOLOR_FORCE"], &["CLICOLOR_FORCE", "NO_COLOR"]];
+    assert_eq!(cases.map(has_colour), [false, true, false]);
 }
 
 #[test]
@@ -114,5 +139,15 @@ fn every_command_has_help_with_examples_and_completes() {
         );
         assert!(help.out.contains(operation.examples[0]));
         assert!(completions.contains(words.rsplit(' ').next().unwrap()));
+    }
+    for line in [
+        "--help",
+        "sync --help",
+        "completions --help",
+        "help serve",
+        "help capture",
+        "help sync show",
+    ] {
+        assert!(memtwin(Path::new("."), line, "").out.contains("Examples:"), "{line}");
     }
 }

@@ -1,14 +1,13 @@
 //! The tree of commands and its help.
 
-use std::fmt::Write;
-
 use anstyle::Style;
 use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use memtwin_core::operations::{self, Operation, TOPICS};
 
 use super::flags::Flags;
-use super::native_commands;
+use super::{native_commands, output};
+use crate::render::wrapped;
 
 const HEADING: Style = Style::new().bold().underline();
 const BOLD: Style = Style::new().bold();
@@ -25,7 +24,8 @@ pub(super) enum Chosen<'a> {
 
 /// Every command, with flags for the operations that `detailed` picks.
 pub(super) fn tree(detailed: impl Fn(&Operation) -> bool) -> Command {
-    let mut group = Command::new(GROUP).about("Whether a cache and its database stay in step");
+    let about = "Whether a cache and its database stay in step";
+    let mut group = Command::new(GROUP).before_help(about).about(about);
     let mut root = Command::new("memtwin")
         .bin_name("memtwin")
         .no_binary_name(true)
@@ -35,11 +35,7 @@ pub(super) fn tree(detailed: impl Fn(&Operation) -> bool) -> Command {
         let mut command = Command::new(words.rsplit(' ').next().unwrap_or_default().to_owned())
             .about(operation.summary);
         if detailed(operation) {
-            let examples: String =
-                operation.examples.iter().map(|example| format!("\n  {example}")).collect();
-            command = Flags::of(operation)
-                .add_to(command)
-                .help_template(format!("{LAYOUT}{HEADING}Examples:{HEADING:#}{examples}"));
+            command = with_examples(Flags::of(operation).add_to(command), operation.examples);
         }
         if words.contains(' ') {
             group = group.subcommand(command);
@@ -48,15 +44,28 @@ pub(super) fn tree(detailed: impl Fn(&Operation) -> bool) -> Command {
         }
     }
     let shell = Arg::new("shell").required(true).value_parser(value_parser!(Shell));
+    let completions = with_examples(
+        Command::new("completions").before_help(COMPLETIONS).about(COMPLETIONS).arg(shell),
+        &["source <(memtwin completions bash)", "memtwin completions zsh > ~/.zfunc/_memtwin"],
+    );
+    let group = with_examples(group, &["memtwin sync show", "memtwin sync check cache-aside"]);
     root.subcommand(group.subcommand_required(true).arg_required_else_help(true))
         .subcommands(
             native_commands().map(|command| Command::new(command.name).about(command.summary)),
         )
-        .subcommand(Command::new("completions").about(COMPLETIONS).arg(shell))
+        .subcommand(completions)
         .subcommand_required(true)
         .arg_required_else_help(true)
         .max_term_width(120)
         .override_help(overview())
+}
+
+fn with_examples(command: Command, examples: &[&str]) -> Command {
+    command.help_template(format!("{LAYOUT}{}", listed(examples)))
+}
+
+fn listed(examples: &[&str]) -> String {
+    format!("{HEADING}Examples:{HEADING:#}\n  {}", examples.join("\n  "))
 }
 
 pub(super) fn chosen(matches: &ArgMatches) -> Chosen<'_> {
@@ -84,18 +93,23 @@ fn overview() -> String {
     };
     let natives = native_commands().map(|command| (command.name.to_owned(), command.summary));
     let others = natives.chain([("completions".to_owned(), COMPLETIONS)]).collect();
-    let mut text = format!(
-        "A twin of a memcached fleet: ask it before you deploy.\n\n{HEADING}Usage:{HEADING:#} memtwin COMMAND [OPTIONS]\n"
-    );
+    let width = output::terminal_width().map_or(100, usize::from);
+    let mut text = wrapped("", "A twin of a memcached fleet: ask it before you deploy.", width)
+        + &format!("\n{HEADING}Usage:{HEADING:#} memtwin COMMAND [OPTIONS]\n");
     let topics: Vec<(&str, Vec<_>)> =
         TOPICS.iter().map(of_topic).chain([("Other", others)]).collect();
     for (topic, commands) in topics {
-        let commands: String = commands
-            .iter()
-            .map(|(name, summary)| format!("  {BOLD}{name:14}{BOLD:#} {summary}\n"))
-            .collect();
-        write!(text, "\n{HEADING}{topic}:{HEADING:#}\n{commands}")
-            .expect("a string takes any text");
+        text += &format!("\n{HEADING}{topic}:{HEADING:#}\n");
+        for (name, summary) in commands {
+            text += &wrapped(&format!("  {BOLD}{name:14}{BOLD:#} "), summary, width);
+        }
     }
-    text + "\n`memtwin COMMAND --help` gives a command's options and examples. The exit status is 1 when a check\nfinds something, and 2 for bad input.\n"
+    let examples = listed(&[
+        "memtwin reshard --before a,b,c --after a,b,c,d --client gomemcache",
+        "memtwin size --trace requests.csv --hit-ratio 0.95",
+        "memtwin sync check cache-aside",
+    ]);
+    let more = "`memtwin COMMAND --help` gives a command's options and examples. The exit status is 1 \
+        when a check finds something, and 2 for bad input.";
+    format!("{text}\n{examples}\n\n{}", wrapped("", more, width))
 }

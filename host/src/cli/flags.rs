@@ -2,9 +2,11 @@
 
 use std::io::IsTerminal;
 
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use memtwin_core::operations::Operation;
-use memtwin_core::{Host, Result};
+use memtwin_core::request::bare_text;
+use memtwin_core::{Error, Host, Result};
 use serde_json::{Map, Value, json};
 
 use super::fleet_flags::FleetFlags;
@@ -107,7 +109,7 @@ impl Flags {
                     ([], false) => Some(json!(bare)),
                     ([path], true) => Some(json!(path)),
                     _ => {
-                        return Err(memtwin_core::Error::request(
+                        return Err(Error::request(
                             "give one file of keys, or the keys themselves",
                         )
                         .in_field(&field.name));
@@ -149,10 +151,7 @@ pub(super) fn flag(field: &Field, name: &str, definitions: &Value) -> Arg {
         help += &format!(" [{}]", choices.join(", "));
     }
     if let Some(default) = field.default.as_ref().filter(|default| !default.is_object()) {
-        help += &format!(
-            " [default: {}]",
-            default.as_str().map_or_else(|| default.to_string(), str::to_owned)
-        );
+        help += &format!(" [default: {}]", bare_text(default));
     }
     let flag =
         Arg::new(name.to_owned()).long(name.replace('_', "-")).help(help).action(ArgAction::Append);
@@ -161,6 +160,8 @@ pub(super) fn flag(field: &Field, name: &str, definitions: &Value) -> Arg {
     match (forms.as_slice(), named) {
         ([Shape::Bool], _) => flag
             .value_name("BOOL")
+            .value_parser(BoolishValueParser::new().map(|on| on.to_string()))
+            .hide_possible_values(true)
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),

@@ -12,8 +12,10 @@ use super::words;
 use crate::shape::{self, Field, Shape};
 
 const SERVERS_HELP: &str = "host[:port[:weight]],... or a configuration file";
-const FILE_ENDINGS: [&str; 12] =
-    ["txt", "list", "cfg", "conf", "ini", "env", "json", "yml", "yaml", "toml", "php", "py"];
+const FILE_ENDINGS: [&str; 14] = [
+    "txt", "list", "csv", "tsv", "cfg", "conf", "ini", "env", "json", "yml", "yaml", "toml", "php",
+    "py",
+];
 
 pub(super) struct FleetFlags<'a> {
     request: &'a [Field],
@@ -158,10 +160,13 @@ fn servers(word: &str) -> Result<Map<String, Value>> {
         return memtwin_core::request::parse(words::inline(word)?);
     }
     // A mistyped file name must not pass for a host.
-    let path = Path::new(word);
-    let ending = path.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
-    let like_a_file =
-        FILE_ENDINGS.contains(&ending) || (word.contains('/') && !ending.starts_with("sock"));
-    let is_file = word == "-" || path.is_file() || (like_a_file && !word.contains([',', ':']));
+    let ending = word.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).unwrap_or_default();
+    let like_a_file = FILE_ENDINGS.contains(&ending.as_str())
+        || word.starts_with('.')
+        || (word.contains('/') && !ending.starts_with("sock"));
+    let is_file = word == "-"
+        || Path::new(word).is_file()
+        || word.contains('\\')
+        || (like_a_file && !word.contains([',', ':']));
     Ok(Map::from_iter([(if is_file { "file" } else { "servers" }.to_owned(), word.into())]))
 }

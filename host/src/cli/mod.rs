@@ -8,6 +8,7 @@ mod request_file;
 mod words;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
@@ -40,27 +41,36 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
             return 0;
         }
         let red = anstyle::AnsiColor::Red.on_default().bold();
-        anstream::eprintln!("{red}error:{red:#} {}", printable(&error.to_string()));
+        // Nothing is left to tell if standard error fails too.
+        writeln!(anstream::stderr(), "{red}error:{red:#} {}", printable(&error.to_string())).ok();
         2
     })
 }
 
 fn dispatch(arguments: Vec<OsString>) -> Result<u8> {
-    if let Some(command) =
-        native_commands().find(|command| arguments.first().is_some_and(|word| word == command.name))
-    {
-        return (command.run)(arguments[1..].to_vec());
+    for command in native_commands() {
+        match &arguments[..] {
+            [name, rest @ ..] if name == command.name => return (command.run)(rest.to_vec()),
+            [help, name] if help == "help" && name == command.name => {
+                return (command.run)(vec!["--help".into()]);
+            }
+            _ => {}
+        }
     }
     // Only the commands that might be meant get their flags, which keeps the start quick.
     let mentioned = |operation: &Operation| {
         arguments
             .iter()
-            .take(2)
+            .take(3)
             .any(|word| operation.name.starts_with(&*word.to_string_lossy().replace('-', "_")))
     };
     let matches = match commands::tree(mentioned).try_get_matches_from(&arguments) {
         Ok(matches) => matches,
-        Err(usage) => return Ok(usage.print().map_or(2, |()| usage.exit_code() as u8)),
+        Err(usage) => {
+            // A closed pipe is no reason to fail.
+            usage.print().ok();
+            return Ok(usage.exit_code() as u8);
+        }
     };
     let host = native_host();
     match commands::chosen(&matches) {
@@ -68,17 +78,21 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8> {
         commands::Chosen::Completions(shell) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut commands::tree(|_| true), "memtwin", &mut script);
-            output::write(&host, "-", &script).map(|()| 0)
+            host.write("-", &script).map(|()| 0)
         }
     }
 }
 
 fn run_operation(operation: &'static Operation, matches: &ArgMatches, host: &Host) -> Result<u8> {
     let (request, file) = Flags::of(operation).request(matches, host)?;
-    let outcome = run_with_progress(operation, request, host).map_err(|error| match &file {
+    let mut outcome = run_with_progress(operation, request, host).map_err(|error| match &file {
         Some(file) => file.locate(error, matches),
         None => error,
     })?;
+    if !matches.get_flag("json") {
+        // A long report and its text need not fit in memory together.
+        outcome.report = Value::Null;
+    }
     match output::show(&outcome, matches, host) {
         Err(error) if error.code() != Code::OutputClosed => Err(error),
         _ => Ok(outcome.view.failed.into()),
@@ -96,10 +110,10 @@ fn run_with_progress(operation: &Operation, request: Value, host: &Host) -> Resu
             return run.finish();
         }
         if started.elapsed() > Duration::from_millis(300) {
-            let template = if progress.fraction.is_some() {
-                "{bar:30} {percent}%  {msg}, {eta} left"
+            let template = if progress.fraction > Some(0.0) {
+                "{bar:20} {percent}%  {eta} left  {wide_msg}"
             } else {
-                "{spinner} {msg}"
+                "{spinner} {wide_msg}"
             };
             bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
             bar.set_message(format!("{} {}", count(progress.done), progress.unit));

@@ -5,7 +5,7 @@ use std::io::Write;
 use anstream::{AutoStream, ColorChoice};
 use clap::{Arg, ArgAction, ArgMatches};
 use memtwin_core::operations::Outcome;
-use memtwin_core::{Error, Host, Result};
+use memtwin_core::{Host, Result};
 
 use crate::platform::stdout_is_taken;
 use crate::render::{html_page, styled_text};
@@ -21,30 +21,36 @@ pub(crate) fn arguments() -> [Arg; 2] {
     .map(|argument| argument.help_heading("Output"))
 }
 
+pub(super) fn terminal_width() -> Option<u16> {
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0)
+}
+
 pub(crate) fn show(outcome: &Outcome, matches: &ArgMatches, host: &Host) -> Result<()> {
     if let Some(path) = matches.get_one::<String>("html") {
-        write(host, path, html_page(std::slice::from_ref(&outcome.view)).as_bytes())?;
+        host.write(path, html_page(std::slice::from_ref(&outcome.view)).as_bytes())?;
     }
     let text = if matches.get_flag("json") {
-        format!("{:#}\n", outcome.report)
+        without_controls(format!("{:#}\n", outcome.report))
     } else {
-        let width = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0);
-        styled_text(&outcome.view, width)
+        styled_text(&outcome.view, terminal_width())
     };
     if stdout_is_taken() {
-        anstream::eprint!("{text}");
+        anstream::stderr().write_all(text.as_bytes()).ok();
         return Ok(());
     }
     if matches.get_flag("json") || AutoStream::choice(&std::io::stdout()) != ColorChoice::Never {
-        return write(host, "-", text.as_bytes());
+        return host.write("-", text.as_bytes());
     }
-    write(host, "-", anstream::adapter::strip_str(&text).to_string().as_bytes())
+    host.write("-", anstream::adapter::strip_str(&text).to_string().as_bytes())
 }
 
-pub(super) fn write(host: &Host, path: &str, bytes: &[u8]) -> Result<()> {
-    let mut file = host.platform().create(path)?;
-    file.write_all(bytes)
-        .map_err(Error::from)
-        .and_then(|()| file.commit())
-        .map_err(|error| error.in_file(path))
+/// JSON escapes only the first 32 control characters, and some terminals obey the others too.
+fn without_controls(json: String) -> String {
+    let is_control = |c: char| c > '~' && c.is_control();
+    if !json.contains(is_control) {
+        return json;
+    }
+    json.chars()
+        .map(|c| if is_control(c) { format!("\\u{:04x}", c as u32) } else { c.into() })
+        .collect()
 }

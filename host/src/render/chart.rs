@@ -165,7 +165,10 @@ fn draw(
         .with_height(320.0)
         .with_label_size(13)
         .with_ticks(6);
-    layout = layout.with_y_label(y.label).with_y_tick_format(y.ticks);
+    // kuva leaves room for the ticks of `y_range`, whatever range it draws, and in its own font.
+    layout.y_range = layout.y_axis_min.zip(layout.y_axis_max).unwrap_or(layout.y_range);
+    layout =
+        layout.with_y_label(y.label).with_y_label_offset(-4.0, 0.0).with_y_tick_format(y.ticks);
     for limit in limits {
         let line = ReferenceLine::horizontal(limit.at / y.step).with_color(LIMIT);
         layout = layout.with_reference_line(line.with_label(literal(&limit.label)));

@@ -3,11 +3,12 @@
 mod chart;
 mod html;
 mod ring;
+mod table;
 mod terminal;
 
 pub use html::{html_fragment, html_page};
 pub use terminal::plain_text;
-pub(crate) use terminal::{printable, styled_text};
+pub(crate) use terminal::{printable, styled_text, wrapped};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, and two more of Paul Tol's.
 const COLOURS: [&str; 9] = [

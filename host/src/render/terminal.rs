@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 
 use anstyle::{AnsiColor, Style};
-use comfy_table::{
-    CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle, LineStyle, TableStyle,
-};
-use memtwin_core::report::{Block, LineChart, Table, Unit, View, plural};
+use memtwin_core::report::{Block, LineChart, View};
 
 use super::span;
+use super::table::table_text;
 
 const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+pub(super) const DIM: Style = Style::new().dimmed();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const PROSE_WIDTH: usize = 100;
+/// Every row is padded to the longest label or cell, so those are cut at this many characters.
+pub(super) const MOST_ALIGNED: usize = 400;
 
 /// The report as text with no colour, and with each table row on one line.
 pub fn plain_text(view: &View) -> String {
@@ -28,21 +28,19 @@ pub(crate) fn styled_text(view: &View, width: Option<u16>) -> String {
         return printable_lines(&listing.text, "");
     }
     let prose_width = width.map_or(PROSE_WIDTH, usize::from).min(PROSE_WIDTH);
-    let wrap = |first: &str, text: &str| {
-        let indent = " ".repeat(textwrap::core::display_width(first));
-        let options =
-            textwrap::Options::new(prose_width).initial_indent(first).subsequent_indent(&indent);
-        let options =
-            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::fill(&printable(text), options) + "\n"
-    };
+    let wrap = |first: &str, text: &str| wrapped(first, text, prose_width);
     let heading = |title: &str| match title {
         "" => String::new(),
         _ => format!("{BOLD}{}{BOLD:#}\n", printable(title)),
     };
 
-    let label_width =
-        view.summary.iter().map(|figure| figure.label.chars().count()).max().unwrap_or(0);
+    let label_width = view
+        .summary
+        .iter()
+        .map(|figure| figure.label.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(MOST_ALIGNED);
     let figures = view.summary.iter().map(|figure| {
         wrap(&format!("  {:label_width$}  ", printable(&figure.label)), &figure.value)
     });
@@ -84,6 +82,14 @@ pub(crate) fn styled_text(view: &View, width: Option<u16>) -> String {
     parts.join("\n")
 }
 
+/// A paragraph that starts with `first`, and whose other lines are indented as far.
+pub(crate) fn wrapped(first: &str, text: &str, width: usize) -> String {
+    let indent = " ".repeat(textwrap::core::display_width(first));
+    let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(&indent);
+    let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&printable(text), options) + "\n"
+}
+
 /// `text` with its control characters spelled out, so that a key cannot drive the terminal.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -102,62 +108,18 @@ fn printable_lines(text: &str, indent: &str) -> String {
         .collect()
 }
 
-fn table_text(table: &Table, width: Option<u16>) -> String {
-    let shown = table.terminal_rows.map_or(usize::MAX, |rows| rows as usize).min(table.rows.len());
-    let mut text = comfy_table::Table::new();
-    let blank = ContentLineStyle::none();
-    text.load_style(
-        TableStyle::new()
-            .header_lines(blank)
-            .content_lines(blank)
-            .header_separator(LineStyle::none().fill('─')),
-    );
-    text.set_header(table.columns.iter().map(|column| printable(&column.label)));
-    for row in &table.rows[..shown] {
-        let cells = table.columns.iter().zip(row);
-        text.add_row(
-            cells.map(|(column, cell)| printable(&column.unit.format_cell(cell)).into_owned()),
-        );
-    }
-    let contents = text.column_max_content_widths();
-    let needed: usize = contents.iter().map(|&content| usize::from(content) + 2).sum();
-    let narrow = width.filter(|&width| needed > width.into());
-    for (index, (column, own)) in text.column_iter_mut().zip(&table.columns).enumerate() {
-        column.set_padding((2, 0));
-        if own.unit != Unit::Text {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-        // A label may wrap between words, but a figure or a short name stays whole.
-        if narrow.is_some() {
-            let cells = table.rows[..shown]
-                .iter()
-                .map(|row| own.unit.format_cell(&row[index]).chars().count());
-            let longest_word = own.label.split(' ').map(str::len).max();
-            let least = cells.chain(longest_word).max().unwrap_or(0).min(22) as u16 + 2;
-            column
-                .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(least)));
-        }
-    }
-    if let Some(width) = narrow {
-        text.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
-    }
-    let text = text.trim_fmt().replacen("\n──", "\n  ", 1) + "\n";
-    match table.rows.len() - shown {
-        0 => text,
-        more => format!(
-            "{text}  {DIM}and {}; --json and --html have them all{DIM:#}\n",
-            plural(more as u64, "more row")
-        ),
-    }
-}
-
 fn sparklines(chart: &LineChart, width: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let along = |point: &[f64; 2]| if chart.x.log { point[0].max(1e-9).ln() } else { point[0] };
     let all = || chart.series.iter().flat_map(|series| &series.points);
     let ((left, right), (low, high)) = (span(all().map(along)), span(all().map(|point| point[1])));
-    let name_width =
-        chart.series.iter().map(|series| series.name.chars().count()).max().unwrap_or(0);
+    let name_width = chart
+        .series
+        .iter()
+        .map(|series| series.name.chars().count())
+        .max()
+        .unwrap_or(0)
+        .min(MOST_ALIGNED);
     let columns = width.saturating_sub(name_width + 30).clamp(10, 48);
     let lines =
         chart.series.iter().filter(|series| !series.points.is_empty()).take(8).map(|series| {
