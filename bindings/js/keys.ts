@@ -21,9 +21,19 @@ export function isPacked(keys: unknown): keys is PackedKeys {
   return ArrayBuffer.isView((keys as PackedKeys | undefined)?.offsets);
 }
 
+function textOf(file: Uint8Array): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(file);
+  } catch {
+    throw inField("keys", "the file is not UTF-8 text; pass such keys as a list of buffers");
+  }
+}
+
 export function asList(keys: Exclude<Keys, PackedKeys>): readonly Key[] {
   if (keys instanceof Uint8Array) {
-    return new TextDecoder("utf-8", { fatal: true }).decode(keys).split(/\r?\n/).filter(Boolean);
+    return textOf(keys)
+      .split(/\r?\n|\r$/)
+      .filter((line) => /[^ \t\f]/.test(line));
   }
   if (typeof keys === "string" || !keys?.[Symbol.iterator]) {
     throw inField("keys", `expected a list of keys, got ${typeof keys}`);

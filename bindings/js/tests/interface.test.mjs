@@ -25,6 +25,7 @@ for (const [host, memtwin] of HOSTS) {
         buffers,
         packed,
         Buffer.from(`${KEYS.join("\r\n")}\n`),
+        Buffer.from(`\ufeff${KEYS.join("\n \n\n")}`),
       ]) {
         assert.deepEqual(fleet.locateMany(keys), expected);
         const { servers } = await memtwin.spread({ fleet, keys });
@@ -39,6 +40,7 @@ for (const [host, memtwin] of HOSTS) {
 
     test("bad keys are named", () => {
       assert.throws(() => fleet.locateMany(["a", null]), { field: "keys[1]" });
+      assert.throws(() => fleet.locateMany(Uint8Array.of(0xff, 0xfe)), { field: "keys" });
       const packed = { data: new Uint8Array(2), offsets: Uint32Array.of(0, 3) };
       assert.throws(() => fleet.locateMany(packed), memtwin.Error);
     });

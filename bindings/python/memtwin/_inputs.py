@@ -11,10 +11,10 @@ from datetime import timedelta
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from ._errors import in_field
-from ._native import Server
 
 if TYPE_CHECKING:
     from ._fleet import Fleet
+    from ._native import Server
     from ._requests import FleetDescription, ServerDescription
     from .reports import FleetDescription as ReportedFleet
 
@@ -27,7 +27,7 @@ class ArrowData(Protocol):
 
 Path: TypeAlias = "str | os.PathLike[str]"
 Keys: TypeAlias = "Iterable[str | bytes | int] | ArrowData"
-KeysLike: TypeAlias = "Keys | Path | IO[bytes]"
+KeysLike: TypeAlias = "Keys | Path | IO[bytes] | IO[str]"
 SourceLike: TypeAlias = "Path | bytes | IO[bytes] | IO[str] | ArrowData | Mapping[str, str]"
 FleetLike: TypeAlias = "Fleet | FleetDescription | ReportedFleet"
 ServerLike: TypeAlias = "Server | ServerDescription"
@@ -75,6 +75,18 @@ def table_as_csv(table: Any) -> bytes:
 
         pyarrow.csv.write_csv(pyarrow.table(table), text)
     return text.getvalue()
+
+
+class EncodedText:
+    """The rest of a text file, as UTF-8. The file's own buffer has read ahead of its lines."""
+
+    def __init__(self, text: io.TextIOBase) -> None:
+        self._text, self._pending = text, b""
+
+    def read(self, size: int) -> bytes:
+        data = self._pending or self._text.read(size).encode(errors="surrogateescape")
+        self._pending = data[size:]
+        return data[:size]
 
 
 class Request(ExitStack):
@@ -129,14 +141,14 @@ class Request(ExitStack):
             return value.total_seconds()
         if isinstance(value, bytes | bytearray | memoryview):
             return self._attach(bytes(value))
+        if isinstance(value, io.StringIO):
+            return self._attach(value.read().encode())
         if isinstance(value, io.TextIOBase):
-            return self._attach(getattr(value, "buffer", None) or value.read().encode())
+            return self._attach(EncodedText(value), getattr(value, "name", None))
         if hasattr(value, "read"):
             return self._attach(value, getattr(value, "name", None))
         if hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__"):
             return self._attach(table_as_csv(value), f"{self._field}.csv")
-        if isinstance(value, Server) and self._field == "observed":
-            return value.address
         if library_of(value) == "memtwin":
             return value.to_dict()
         if library_of(value) == "numpy":

@@ -1,7 +1,23 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar, final
 
-from typing_extensions import Self
+from typing_extensions import Self, disjoint_base
+
+__all__ = [
+    "VERSION",
+    "Connection",
+    "Fleet",
+    "Job",
+    "Listener",
+    "Parser",
+    "Server",
+    "Store",
+    "main",
+    "view_fragment",
+    "view_text",
+    "views_page",
+    "write_file",
+]
 
 VERSION: str
 
@@ -9,6 +25,7 @@ def main(arguments: list[str]) -> int: ...
 def view_text(json: str) -> str: ...
 def view_fragment(json: str) -> str: ...
 def views_page(views: list[str]) -> str: ...
+def write_file(path: str, text: str) -> None: ...
 
 @final
 class Job:
@@ -42,6 +59,7 @@ class Server:
     def address(self) -> str: ...
     def to_dict(self) -> dict[str, Any]: ...
 
+@disjoint_base
 class Fleet:
     def __new__(cls, description: str) -> Self: ...
     @property
@@ -57,6 +75,7 @@ class Fleet:
 _Bytes: TypeAlias = str | bytes | int
 _Key = TypeVar("_Key", bound=_Bytes)
 
+@disjoint_base
 class Store:
     def __new__(cls, settings: str, timing: str) -> Self: ...
     def get(self, key: _Bytes) -> bytes | None: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import pathlib
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -120,9 +120,9 @@ def figures(report: Report) -> dict[str, Any]:
 
 
 def write_html(path: Path, reports: Iterable[Report]) -> None:
-    """Writes several reports as one page."""
+    """Writes several reports as one page. If that fails, any old page stays."""
     page = _native.views_page([report._view for report in reports])
-    pathlib.Path(path).write_text(page, encoding="utf-8")
+    _native.write_file(os.fsdecode(path), page)
 
 
 hints: Callable[[type], dict[str, Any]] = cache(typing.get_type_hints)

@@ -43,6 +43,11 @@ fn views_page(views: Vec<String>) -> PyResult<String> {
 }
 
 #[pyfunction]
+fn write_file(path: &str, text: &str) -> PyResult<()> {
+    memtwin::native_host().write(path, text.as_bytes()).map_err(raise)
+}
+
+#[pyfunction]
 fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| memtwin::cli::main(arguments))
 }
@@ -56,7 +61,7 @@ mod _native {
     #[pymodule_export]
     use super::store::{Connection, Listener, Parser, Store};
     #[pymodule_export]
-    use super::{main, view_fragment, view_text, views_page};
+    use super::{main, view_fragment, view_text, views_page, write_file};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

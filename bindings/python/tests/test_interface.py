@@ -89,6 +89,29 @@ def test_contents_are_a_trace(trace):
     assert mt.replay(trace=trace, format="keys").misses == 2
 
 
+def test_a_text_file_is_read_from_where_it_stands(tmp_path):
+    path = tmp_path / "keys.txt"
+    path.write_text("\n".join(["a title", *KEYS]), encoding="utf-16")
+    with path.open(encoding="utf-16") as file:
+        next(file)
+        assert [found.key for found in mt.locate(FLEET, file).keys] == KEYS
+
+
+def test_identify_takes_servers_as_locate_gives_them():
+    dalli = mt.Fleet(FLEET.servers, client="dalli")
+    report = mt.identify(dalli.servers, observed={key: dalli.locate(key) for key in KEYS})
+    assert (report.verdict, report.matches[0].client) == ("identified", "dalli")
+
+
+def test_a_page_replaces_the_old_one_whole(tmp_path):
+    path, report = tmp_path / "page.html", mt.clients()
+    path.write_text("old")
+    with path.open() as old:
+        mt.write_html(path, [report])
+        assert old.read() == "old"
+    assert path.read_text(encoding="utf-8") == report.to_html()
+
+
 def test_fleets_and_servers_pickle():
     copy = pickle.loads(pickle.dumps(FLEET))
     assert (copy, hash(copy)) == (FLEET, hash(FLEET))

@@ -19,11 +19,13 @@ export function fillPrefix(index: number): string {
 }
 
 export function spellScript({ memory, entries }: Script): Spellings {
+  // A link can hold text where a number belongs.
   const quoted = JSON.stringify;
   const python = entries.map((entry, index) => {
     if ("line" in entry) return `send(${quoted(entry.line)})`;
-    if ("seconds" in entry) return `store.advance(${entry.seconds})`;
-    return `fill("${fillPrefix(index)}", ${entry.count}, ${entry.bytes}, ${entry.ttl})`;
+    if ("seconds" in entry) return `store.advance(${quoted(entry.seconds)})`;
+    const values = [fillPrefix(index), entry.count, entry.bytes, entry.ttl];
+    return `fill(${values.map((value) => quoted(value)).join(", ")})`;
   });
   return {
     Python: `import memtwin as mt
