@@ -3,6 +3,7 @@
 import { backend } from "./backend.js";
 import { calling, inField } from "./error.js";
 import type { ParsedMessage } from "./generated/reports.js";
+import type { StoreSettings } from "./generated/requests.js";
 import { encode } from "./inputs.js";
 import type { Key } from "./keys.js";
 import type { ParserHandle, StoreHandle } from "./store-handles.js";
@@ -11,32 +12,7 @@ import type { ParserHandle, StoreHandle } from "./store-handles.js";
 export type Value = Key;
 
 /** How a store is started. The defaults are memcached's. */
-export interface StoreOptions {
-  /** Memory for items (`-m`), such as `"64MiB"`. */
-  memory?: string | number;
-  /** The ratio between the chunk sizes of neighbouring slab classes (`-f`). */
-  growth_factor?: number;
-  /** Bytes for key, value and flags in the smallest chunk (`-n`). */
-  min_space?: number;
-  /** The largest item (`-I`). */
-  max_item_size?: string | number;
-  /** False for `-C`. */
-  cas?: boolean;
-  /** False for `-M`. */
-  evictions?: boolean;
-  /** The release to report, and whose page mover to model. */
-  version?: string;
-  slab_chunk_max?: string | number;
-  slab_automove?: boolean;
-  slab_automove_ratio?: number;
-  slab_automove_window?: number;
-  lru_maintainer?: boolean;
-  lru_crawler?: boolean;
-  hot_lru_pct?: number;
-  warm_lru_pct?: number;
-  hot_max_factor?: number;
-  warm_max_factor?: number;
-  track_sizes?: boolean;
+export interface StoreOptions extends StoreSettings {
   /** Whether time passes by itself. WebAssembly has only the frozen clock. */
   clock?: "frozen" | "real";
   /** When the clock starts, as a date or in Unix seconds. By default, now. */

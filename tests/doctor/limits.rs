@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::{Compression, write::ZlibEncoder};
 use memtwin_core::placement::MAX_SERVERS;
 use memtwin_core::placement::import::{Config, MAX_CONFIG_BYTES, MAX_NESTING, MAX_POOLS};
-use memtwin_core::request::{MAX_TOML_BYTES, parse_toml};
+use memtwin_core::request::{MAX_TOML_BYTES, MAX_TOML_NESTING, parse_toml};
 use memtwin_core::values::{MAX_VALUE_BYTES, MAX_VALUE_NESTING};
 use memtwin_core::{Code, Result};
 use memtwin_tests::{run, try_run};
@@ -65,9 +65,12 @@ fn nesting_is_limited_in_every_language() {
         let reason = error.reason();
         assert!(reason.contains("nesting") || reason.contains("recursion"), "{open}: {error}");
     }
-    for open in ["a = [", "a = {", "a."] {
-        assert!(parse_toml::<Value>(&open.repeat(100_000)).is_err());
-    }
+    let toml = |value: String| parse_toml::<Value>(&format!("a = {value}"));
+    at_limit(MAX_TOML_NESTING, |depth| toml(nested("[", "1", "]", depth)));
+    let dotted = format!("{{{}a = ", "a.".repeat(60));
+    assert_eq!(toml(nested(&dotted, "1", "}", 60)).unwrap_err().code(), Code::LimitExceeded);
+    let wide = toml(format!("[{}]", "{ b.c = [0.5] }, ".repeat(1000))).unwrap();
+    assert_eq!(wide["a"][999], json!({ "b": { "c": [0.5] } }));
 }
 
 #[test]

@@ -89,6 +89,13 @@ fn errors_name_the_place_and_leave_an_old_page_alone() {
 }
 
 #[test]
+fn a_flags_value_does_not_nest_without_end() {
+    let line = format!("replay --workload {}", "a=".repeat(15_000));
+    let ran = memtwin(Path::new("."), &line, "");
+    assert!(ran.status == 2 && ran.errors.contains("unknown field \"a\""), "{:.200}", ran.errors);
+}
+
+#[test]
 fn a_key_cannot_drive_the_terminal() {
     let ran = memtwin(Path::new("."), "locate --servers a --client dalli", "\u{1b}[2Jk\nother\n");
     assert!(ran.out.contains("\\u{1b}[2Jk") && !ran.out.contains('\u{1b}'), "{}", ran.out);

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub(crate) use columns::Columns;
 pub use source::{KeySource, OneOrMany, Source};
-pub use toml_text::{MAX_TOML_BYTES, locate_in_toml, parse_toml};
+pub use toml_text::{MAX_TOML_BYTES, MAX_TOML_NESTING, locate_in_toml, parse_toml};
 
 use crate::{Error, Result};
 

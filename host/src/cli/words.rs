@@ -85,7 +85,8 @@ impl Reader<'_> {
             forms.iter().any(|form| wanted(form) || *form == Shape::Any)
         };
         let takes_text = forms.iter().any(|form| matches!(form, Shape::Text | Shape::Literal(_)));
-        let takes_table = has(|form| matches!(form, Shape::Record(_) | Shape::Map(_)));
+        let is_table = |form: &Shape| matches!(form, Shape::Record(_) | Shape::Map(_));
+        let takes_table = has(is_table);
         let is_file = Path::new(word).is_file();
         if shape.holds("Source") {
             Ok(word.into())
@@ -101,7 +102,7 @@ impl Reader<'_> {
                 request::parse_toml(&text)
             };
             value.map_err(|error| error.in_file(word))
-        } else if takes_table && !is_file && word.contains('=') {
+        } else if forms.iter().any(is_table) && !is_file && word.contains('=') {
             self.pairs(word, &forms)
         } else if let (true, Ok(flag)) =
             (has(|form| *form == Shape::Bool), word.to_lowercase().parse::<bool>())
