@@ -44,7 +44,7 @@ fn a_faulty_design_gets_its_line_and_the_reason() {
         ("{ write = 2 }", "{ wirte = 2 }", 2, "did you mean \"write\""),
         ("{ write = 2 }", "{ write = 33 }", 2, "at most 32"),
         ("keys.row", &format!("keys.{}", "r".repeat(101)), 1, "at most 100 bytes"),
-        ("{ write = 2 }", &"[".repeat(100_000), 2, "recursion depth"),
+        ("{ write = 2 }", &"[".repeat(100_000), 2, "deeper than 64"),
         ("faults.crash", "faults.crush", 3, "did you mean \"crash\""),
         ("program = \"write\"", "probability = 2", 3, "from 0 to 1"),
         ("{ write = \"5/s\" }", "{ read = \"5/s\" }", 15, "unknown request program"),
