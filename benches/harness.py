@@ -6,8 +6,9 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ class Row:
     peer: str = ""
     ratios: Sequence[float] = ()
     target: float | None = None
+    seconds_each: float | None = None
+    """Our time for each key or request, where the work has many."""
 
     @property
     def missed(self) -> bool:
@@ -62,8 +65,7 @@ def rate(items: float, seconds: float) -> str:
 
 def race(
     work: str,
-    interface: str,
-    ours: Contestant,
+    ours: Mapping[str, Contestant],
     peer_name: str,
     peer: Contestant,
     *,
@@ -71,26 +73,36 @@ def race(
     target: float | None,
     rounds: int = 5,
     same: Callable[[Any, Any], bool] = lambda ours, theirs: bool(ours == theirs),
-) -> Row:
-    """Runs the two by turns. Each round gives one ratio: the peer's time over ours."""
-    pairs = []
+) -> Iterator[Row]:
+    """Runs the peer and each of our interfaces by turns. A round's ratio is its time over ours."""
+    peer_times: list[float] = []
+    our_times: dict[str, list[float]] = {interface: [] for interface in ours}
     for _ in range(rounds):
-        mine, theirs = timed(ours), timed(peer)
-        if not same(mine.answer, theirs.answer):
-            raise AssertionError(f"{work} ({interface}): memtwin and {peer_name} disagree")
-        pairs.append((mine.seconds, theirs.seconds))
-    our_time, peer_time = (statistics.median(times) for times in zip(*pairs, strict=True))
-    ratios = [theirs / mine for mine, theirs in pairs]
-    peer_figure = f"{peer_name}, {rate(items, peer_time)}"
-    return Row(work, interface, rate(items, our_time), peer_figure, ratios, target)
+        theirs = timed(peer)
+        peer_times.append(theirs.seconds)
+        for interface, contestant in ours.items():
+            mine = timed(contestant)
+            if not same(mine.answer, theirs.answer):
+                raise AssertionError(f"{work} ({interface}): memtwin and {peer_name} disagree")
+            our_times[interface].append(mine.seconds)
+    peer_figure = f"{peer_name}, {rate(items, statistics.median(peer_times))}"
+    for interface, times in our_times.items():
+        ratios = [theirs / mine for mine, theirs in zip(times, peer_times, strict=True)]
+        row = row_of(work, interface, items, statistics.median(times))
+        yield replace(row, peer=peer_figure, ratios=ratios, target=target)
 
 
 def measure(work: str, interface: str, ours: Contestant, *, items: float, rounds: int = 3) -> Row:
     """Times work that has no peer."""
     runs = [timed(ours) for _ in range(rounds)]
-    figure = rate(items, statistics.median(run.seconds for run in runs))
+    row = row_of(work, interface, items, statistics.median(run.seconds for run in runs))
     peak = max(run.peak_bytes for run in runs)
-    return Row(work, interface, f"{figure}, {peak / 2**20:,.0f} MiB" if peak else figure)
+    return replace(row, ours=f"{row.ours}, {peak / 2**20:,.0f} MiB") if peak else row
+
+
+def row_of(work: str, interface: str, items: float, seconds: float) -> Row:
+    each = seconds / items if items > 1 else None
+    return Row(work, interface, rate(items, seconds), seconds_each=each)
 
 
 def command(*words: object, cores: int = 1, statuses: Sequence[int] = (0,)) -> Timed:
@@ -116,6 +128,13 @@ def self_timed(*words: object, cores: int = 1) -> Timed:
 
 
 HOSTS = ["command", "Python", "Node", "wasm"]
+AGAIN = ", second call"
+"""After "Node" or "wasm", times a second call. The first also compiles the wasm that it runs."""
+
+
+def in_each_host(operation: str, request: dict[str, Any]) -> dict[str, Contestant]:
+    hosts = [*HOSTS, "wasm" + AGAIN]
+    return {host: partial(in_host, host, operation, request) for host in hosts}
 
 
 def in_host(host: str, operation: str, request: dict[str, Any], cores: int = 1) -> Timed:
@@ -125,7 +144,9 @@ def in_host(host: str, operation: str, request: dict[str, Any], cores: int = 1) 
         return self_timed(sys.executable, script, operation, json.dumps(request), cores=cores)
     if host != "command":
         script = ROOT / "benches" / "operation.mjs"
-        return self_timed("node", script, host.lower(), operation, json.dumps(request), cores=cores)
+        package, calls = host.removesuffix(AGAIN).lower(), 1 + host.endswith(AGAIN)
+        arguments = [package, operation, json.dumps(request), calls]
+        return self_timed("node", script, *arguments, cores=cores)
     flags = [
         f"--{name.replace('_', '-')}={value if isinstance(value, str) else json.dumps(value)}"
         for name, value in request.items()

@@ -38,7 +38,7 @@ async function contestant() {
 
 const { indexes, [work]: run } = await contestant();
 // The first runs give the compiler time to settle, for the peer as for us.
-for (let round = 0; round < (work === "build" ? 3 : 1); round++) run();
+for (let round = 0; round < (work === "build" ? 5 : 1); round++) run();
 await printTimed(() => {
   const found = run();
   return { toJSON: () => (work === "build" ? null : indexes(found)) };

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness import SCRATCH, Row
 
+SLOWEST_OF_EACH_SUITE = 3
+
 
 def line(row: Row) -> str:
     ratio = spread = ""
@@ -17,18 +19,27 @@ def line(row: Row) -> str:
     return f"| {' | '.join([row.work, row.interface, row.ours, row.peer, target, ratio, spread])} |"
 
 
+def print_heading(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+
+
 def main() -> int:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     suites = sorted(path.stem for path in (Path(__file__).parent / "suites").glob("[a-z]*.py"))
-    missed = 0
+    missed, slowest = 0, []
     for suite in sys.argv[1:] or suites:
-        print(f"\n## {suite.capitalize()}\n")
-        print(
-            "| Work | Interface | memtwin | Peer | Target | Ratio | Spread |\n" + "|---" * 7 + "|"
-        )
+        columns = ["Work", "Interface", "memtwin", "Peer", "Target", "Ratio", "Spread"]
+        print_heading(suite.capitalize(), *columns)
+        costs = []
         for row in importlib.import_module(f"suites.{suite}").rows():
             print(line(row), flush=True)
             missed += row.missed
+            if row.seconds_each:
+                costs.append((row.seconds_each, suite, row.work, row.interface))
+        slowest += sorted(costs, reverse=True)[:SLOWEST_OF_EACH_SUITE]
+    print_heading("Slowest for each key or request", "Suite", "Work", "Interface", "Time")
+    for seconds, *names in slowest:
+        print(f"| {' | '.join(names)} | {seconds * 1e9:,.0f} ns |")
     print(f"\nTargets missed: {missed}")
     return 0
 

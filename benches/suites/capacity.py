@@ -1,14 +1,17 @@
 """Replays and curves beside libcachesim, then every format and kind of traffic on its own."""
 
+import lzma
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from harness import MEMTWIN, ROOT, SCRATCH, Row, Timed, command, in_host, measure, race, self_timed
 
 REQUESTS = 10_000_000
+FEW = 3_000_000
 MIB = 1 << 20
 PEER = "libcachesim"
 
@@ -19,10 +22,10 @@ def zipf(keys: int, **more: Any) -> dict[str, Any]:
     return {"keys": keys, "key_size": 20, "value_size": {"median": 300, "sigma": 1}, **more}
 
 
-def trace(name: str, keys: int, layout: str, alpha: float = 1) -> str:
+def trace(name: str, keys: int, layout: str, alpha: float = 1, requests: int = REQUESTS) -> str:
     path = SCRATCH / name
     if not path.exists():
-        request = {"workload": zipf(keys, alpha=alpha), "requests": REQUESTS, "format": layout}
+        request = {"workload": zipf(keys, alpha=alpha), "requests": requests, "format": layout}
         from_command("generate", {**request, "output": str(path)})
     return str(path)
 
@@ -52,21 +55,19 @@ def against_libcachesim() -> Iterator[Row]:
         ("Replay, memcached model, CSV", text, "memcached", [64 * MIB], 2),
         ("Curve, 32 sizes, plain LRU", small, "lru", [n * 8 * MIB for n in range(1, 33)], 10),
     ]:
-        operation, rounds = ("replay", 3) if len(sizes) == 1 else ("curve", 1)
+        operation, rounds = ("replay", 5) if len(sizes) == 1 else ("curve", 1)
         memory = sizes[0] if len(sizes) == 1 else sizes
         request = {"trace": path, "model": model, "memory": memory, "on_miss": "fill"}
-        for interface in ["command", "Python"]:
-            yield race(
-                work,
-                interface,
-                partial(in_host, interface, operation, request),
-                PEER,
-                partial(peer, path, *sizes),
-                items=REQUESTS,
-                target=target,
-                rounds=rounds,
-                same=same_misses if model == "lru" else near_misses,
-            )
+        yield from race(
+            work,
+            {host: partial(in_host, host, operation, request) for host in ["command", "Python"]},
+            PEER,
+            partial(peer, path, *sizes),
+            items=REQUESTS,
+            target=target,
+            rounds=rounds,
+            same=same_misses if model == "lru" else near_misses,
+        )
 
 
 def memory_per_item() -> Iterator[Row]:
@@ -92,47 +93,77 @@ def memory_per_item() -> Iterator[Row]:
 def on_two_cores() -> Iterator[Row]:
     path = trace("1m.oracleGeneral.bin", 1_000_000, "oracle-general")
     request = {"trace": path, "memory": [n * 16 * MIB for n in range(1, 9)]}
-    yield race(
+    yield from race(
         "Curve, 8 sizes, memcached model",
-        "command, two cores",
-        partial(from_command, "curve", request, cores=2),
+        {"command, two cores": partial(from_command, "curve", request, cores=2)},
         "one core",
         partial(from_command, "curve", request),
         items=REQUESTS,
         target=1.8,
-        rounds=3,
     )
 
 
 def growth() -> Iterator[Row]:
     """A replay from a pipe takes the same memory however long it is."""
     pipe = '"$0" generate --workload twitter-52 --requests "$1" 2>/dev/null | "$0" replay "${@:2}"'
-    for requests in [20_000_000, 200_000_000]:
+
+    def piped(requests: int) -> Timed:
         words = [MEMTWIN, requests, "--trace=-", "--on-miss=fill", "--memory=64MiB"]
-        run = partial(command, "bash", "-c", pipe, *words, cores=2)
-        work = f"Replay of {requests:,} requests from a pipe"
-        yield measure(work, "command, two cores", run, items=requests, rounds=1)
+        return command("bash", "-c", pipe, *words, cores=2)
+
+    # The short run goes before and after, so that a change in the machine's pace cancels out.
+    before, long, after = (piped(millions * 10**6) for millions in [20, 200, 20])
+    short = (before.seconds + after.seconds) / 2
+    yield Row(
+        f"200M requests from a pipe take {long.seconds / short:.1f} times as long as 20M",
+        "command, two cores",
+        f"{long.seconds:.1f} s, {long.peak_bytes >> 20} MiB",
+        f"12 runs of 20M, each {short:.1f} s, {before.peak_bytes >> 20} MiB",
+        [12 * short / long.seconds],
+        1,
+    )
+
+
+def formats() -> Iterator[tuple[str, Path]]:
+    """The same reads in every format and compression."""
+    for name, layout in [
+        ("reads.csv", "twitter"),
+        ("reads.csv.gz", "twitter"),
+        ("reads.csv.zst", "twitter"),
+        ("reads-meta.csv", "meta"),
+        ("reads-named.csv", "csv"),
+        ("reads.oracleGeneral.bin", "oracle-general"),
+        ("reads.keys", "keys"),
+    ]:
+        yield layout, Path(trace(name, 1_000_000, layout, requests=FEW))
+    plain, keys = SCRATCH / "reads.csv", (SCRATCH / "reads.keys").read_text().split()
+    line = "ts={}.{} gid={} type=item_get key={} status=not_found clsid=0 cfd=20 size=0\n"
+    log = (line.format(n // 10_000 + 1, n % 10_000 * 100, n, key) for n, key in enumerate(keys))
+    writers: list[tuple[str, str, Callable[[], bytes]]] = [
+        ("reads.csv.xz", "twitter", lambda: lzma.compress(plain.read_bytes(), preset=1)),
+        ("reads.bin", "cache2k", lambda: b"".join(crc32(key.encode()).to_bytes(4) for key in keys)),
+        ("reads.log", "watch", lambda: "".join(log).encode()),
+    ]
+    for name, layout, content in writers:
+        if not (SCRATCH / name).exists():
+            (SCRATCH / name).write_bytes(content())
+        yield layout, SCRATCH / name
 
 
 def alone() -> Iterator[Row]:
     def row(work: str, operation: str, request: dict[str, Any]) -> Row:
-        run = partial(from_command, operation, {"requests": REQUESTS, **request})
-        return measure(work, "command", run, items=REQUESTS, rounds=1)
+        run = partial(from_command, operation, {"requests": FEW, **request})
+        return measure(work, "command", run, items=FEW)
 
-    for name, layout in [
-        ("1m.keys", "keys"),
-        ("1m-named.csv", "csv"),
-        ("1m-meta.csv", "meta"),
-        ("1m.csv.gz", "twitter"),
-        ("1m.csv.zst", "twitter"),
-    ]:
-        path = trace(name, 1_000_000, layout)
-        work = f"Replay, {layout} in {Path(name).suffix}"
-        yield row(work, "replay", {"trace": path, "on_miss": "fill"})
+    for layout, path in formats():
+        request = {"trace": str(path), "format": layout, "on_miss": "fill"}
+        yield row(f"Replay, {layout} in {path.suffix}", "replay", request)
     scans = zipf(1_000_000, scans=[{"keys": 1_000_000, "every": "5min"}])
     for work, workload in [("write-heavy", "twitter-12"), ("TTLs", "twitter-4"), ("scans", scans)]:
         yield row(f"Replay, workload with {work}", "replay", {"workload": workload})
     text = trace("1m.csv", 1_000_000, "twitter")
+    output = str(SCRATCH / "generated.csv")
+    yield row("Generate", "generate", {"workload": "twitter-52", "output": output})
     yield row("Describe", "describe", {"trace": text})
     yield row("Size for a hit ratio", "size", {"trace": text, "on_miss": "fill", "hit_ratio": 0.8})
 

@@ -3,14 +3,14 @@
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import memtwin as mt
-from harness import HOSTS, MEMTWIN, ROOT, SCRATCH, Row, command, in_host, measure, race
+from harness import AGAIN, HOSTS, MEMTWIN, ROOT, SCRATCH, Row, command, in_host, measure, race
 
 KEYS, TRACE = str(SCRATCH / "odd-keys.txt"), str(SCRATCH / "odd.csv.gz")
+KEY_COUNT, REQUESTS = 500_000, 2_000_000
 WORKLOAD: Any = {"keys": 400_000, "key": "клиент:{}:корзина", "writes": 0.2, "ttl": "5min"}
 
 
@@ -36,8 +36,8 @@ LARGE: dict[str, dict[str, Any]] = {
         "database_limit": 3000,
     },
     "doctor": {"fleet": fleet(100, "node-memcached"), "keys": KEYS},
-    "sync_check": {"design": "profile-trigger"},
-    "sync_simulate": {"design": "wiki-pages", "duration": "1h"},
+    "sync_check": {"design": "lease", "instances": {"read": 3, "write": 2}},
+    "sync_simulate": {"design": "wiki-pages", "duration": "8h"},
 }
 
 
@@ -52,12 +52,14 @@ def across_hosts(work: str, operation: str, request: dict[str, Any], hosts: list
     runs = [in_host(host, operation, request) for host in hosts]
     times = " / ".join(f"{run.seconds * 1000:,.0f}" for run in runs)
     peaks = " / ".join(f"{run.peak_bytes >> 20}" for run in runs)
-    row = Row(work, " / ".join(hosts), f"{times} ms; {peaks} MiB")
-    if work.endswith("small"):
-        return row
-    # Native vectors are wider than wasm's 128 bits here, which makes this harder than its target.
-    ratios = [runs[2].seconds / runs[3].seconds]
-    return replace(row, peer="wasm against Node", ratios=ratios, target=0.5)
+    return Row(work, " / ".join(hosts), f"{times} ms; {peaks} MiB")
+
+
+def in_the_browser(operation: str, request: dict[str, Any], items: int) -> Iterator[Row]:
+    """Native vectors may be wider than wasm's 128 bits, which only makes the target harder."""
+    wasm, node = (partial(in_host, host + AGAIN, operation, request) for host in ["wasm", "Node"])
+    ours = {"wasm" + AGAIN: wasm}
+    yield from race(f"`{operation}`, large", ours, "Node", node, items=items, target=0.5, rounds=3)
 
 
 def starting_and_rendering() -> Iterator[Row]:
@@ -75,23 +77,24 @@ def starting_and_rendering() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    mt.generate(workload=WORKLOAD, requests=2_000_000, format="csv", output=TRACE)
+    mt.generate(workload=WORKLOAD, requests=REQUESTS, format="csv", output=TRACE)
     with open(KEYS, "w", encoding="utf-8") as keys:
-        keys.writelines(f"ключ:{number}:{'x' * (number * 37 % 200)}\n" for number in range(500_000))
+        keys.writelines(
+            f"ключ:{number}:{'x' * (number * 37 % 200)}\n" for number in range(KEY_COUNT)
+        )
     yield from starting_and_rendering()
     # The cases hold their files inline, which flags cannot.
     for operation, request in sorted(small_requests().items()):
         yield across_hosts(f"`{operation}`, small", operation, request, HOSTS[1:])
     for operation, request in LARGE.items():
         yield across_hosts(f"`{operation}`, large", operation, request, HOSTS)
-    plan = partial(in_host, "command", "plan", LARGE["plan"])
-    yield race(
-        "The scenarios of a plan",
-        "command, two cores",
-        partial(plan, 2),
-        "one core",
-        plan,
-        items=1,
-        target=1.8,
-        rounds=1,
-    )
+    for operation, request in LARGE.items():
+        items = KEY_COUNT if "keys" in request else REQUESTS if "trace" in request else 1
+        yield from in_the_browser(operation, request, items)
+    for work, operation, request in [
+        ("The scenarios of a plan", "plan", LARGE["plan"]),
+        ("The seeds of a simulation", "sync_simulate", LARGE["sync_simulate"]),
+    ]:
+        run = partial(in_host, "command", operation, request)
+        ours = {"command, two cores": partial(run, 2)}
+        yield from race(work, ours, "one core", run, items=1, target=1.8)

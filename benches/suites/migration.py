@@ -7,7 +7,7 @@ from typing import Any
 import uhashring
 
 import memtwin as mt
-from harness import HOSTS, SCRATCH, Row, in_host, measure, race
+from harness import SCRATCH, Row, in_each_host, in_host, measure, race
 
 REQUESTS, RATE = 3_000_000, 10_000
 SERVERS = [f"10.0.0.{number}:11211" for number in range(1, 52)]
@@ -24,15 +24,20 @@ REQUEST: dict[str, Any] = {
 
 
 def python_loop() -> list[int]:
+    """Each key is placed once for each ring, which is the quickest way we know to write it."""
     ring = uhashring.HashRing(SERVERS[:50])
     contents: dict[str, dict[str, bool]] = {server: {} for server in SERVERS}
     keys, misses = TRACE.read_text().split(), []
+    homes: dict[str, dict[str, bool]] = {}
     for first in range(0, len(keys), 10 * RATE):
         if first == 150 * RATE:
             ring.add_node(SERVERS[50])
-        get_node, missed = ring.get_node, 0
+            homes.clear()
+        missed = 0
         for key in keys[first : first + 10 * RATE]:
-            server = contents[get_node(key)]
+            server = homes.get(key)
+            if server is None:
+                server = homes[key] = contents[ring.get_node(key)]
             if key not in server:
                 server[key] = True
                 missed += 1
@@ -48,20 +53,15 @@ def rows() -> Iterator[Row]:
     mt.generate(
         output=str(TRACE), workload={"keys": 1_000_000, "requests": REQUESTS}, format="keys"
     )
-    for interface in HOSTS:
-        ours = partial(in_host, interface, "migrate", REQUEST)
-        work = "Migration timeline, 50 servers"
-        yield race(
-            work,
-            interface,
-            ours,
-            "uhashring and dicts",
-            python_loop,
-            items=REQUESTS,
-            target=10,
-            same=same_misses,
-            rounds=3,
-        )
+    yield from race(
+        "Migration timeline, 50 servers",
+        in_each_host("migrate", REQUEST),
+        "uhashring and dicts",
+        python_loop,
+        items=REQUESTS,
+        target=10,
+        same=same_misses,
+    )
     huge = {
         "fleet": {"servers": [f"cache-{number}" for number in range(200)], "client": "dalli"},
         "workload": {"keys": 20_000_000_000, "value_size": 1000, "rate": 20_000_000},

@@ -11,7 +11,7 @@ import pylibmc
 import uhashring
 
 import memtwin as mt
-from harness import ROOT, SCRATCH, Row, Timed, measure, race, self_timed
+from harness import ROOT, SCRATCH, Contestant, Row, Timed, measure, race, self_timed
 
 KEYS = 1_000_000
 FEW = 200_000
@@ -20,6 +20,10 @@ MODES = {"ketama-weighted": 4, "consistent": 2, "modula": 2}
 
 def hosts(count: int) -> list[str]:
     return [f"10.0.{number // 250}.{number % 250 + 1}" for number in range(count)]
+
+
+def weighted(count: int) -> list[str]:
+    return [f"{host}:11211:{1 + number % 3}" for number, host in enumerate(hosts(count))]
 
 
 def key_file(keys: list[str]) -> Path:
@@ -45,22 +49,12 @@ def against_libmemcached(keys: list[str]) -> Iterator[Row]:
     for mode, target in MODES.items():
         fleet = mt.Fleet(hosts(50), client="libmemcached", distribution=mode)
         peer = partial(self_timed, program, path, ",".join(hosts(50)), mode)
-        for interface, ours in [
-            ("Python, Arrow", partial(fleet.locate_many, column)),
-            ("Node, bytes", partial(in_javascript, "node", "packed", path, 50, mode)),
-        ]:
-            work = f"Place keys, {mode}"
-            yield race(
-                work,
-                interface,
-                ours,
-                "libmemcached in C",
-                peer,
-                items=KEYS,
-                target=target,
-                same=same_list,
-                rounds=3,
-            )
+        ours: dict[str, Contestant] = {
+            "Python, Arrow": partial(fleet.locate_many, column),
+            "Node, bytes": partial(in_javascript, "node", "packed", path, 50, mode),
+        }
+        work, name = f"Place keys, {mode}", "libmemcached in C"
+        yield from race(work, ours, name, peer, items=KEYS, target=target, same=same_list)
 
 
 def against_python_clients(keys: list[str]) -> Iterator[Row]:
@@ -72,10 +66,9 @@ def against_python_clients(keys: list[str]) -> Iterator[Row]:
         def peer(place: "partial[int]" = place) -> list[int]:
             return [place(key) for key in keys]
 
-        yield race(
+        yield from race(
             f"Place a `list[str]`, {mode}",
-            "Python",
-            ours,
+            {"Python": ours},
             "pylibmc",
             peer,
             items=KEYS,
@@ -88,10 +81,9 @@ def against_python_clients(keys: list[str]) -> Iterator[Row]:
         mt.Fleet(nodes, client="uhashring").locate,
         uhashring.HashRing(nodes).get_node,
     )
-    yield race(
+    yield from race(
         "Place one key",
-        "Python",
-        lambda: [locate(key) for key in few],
+        {"Python": lambda: [locate(key) for key in few]},
         "uhashring",
         lambda: [get_node(key) for key in few],
         items=FEW,
@@ -99,10 +91,9 @@ def against_python_clients(keys: list[str]) -> Iterator[Row]:
         same=lambda ours, theirs: list(map(str, ours)) == theirs,
     )
     many = [f"{host}:11211" for host in hosts(1000)]
-    yield race(
+    yield from race(
         "Build a 1,000-server ring",
-        "Python",
-        lambda: mt.Fleet(many, client="uhashring"),
+        {"Python": lambda: mt.Fleet(many, client="uhashring")},
         "uhashring",
         lambda: uhashring.HashRing(many),
         items=1,
@@ -120,13 +111,20 @@ def against_hashring(keys: list[str]) -> Iterator[Row]:
         ("Place a `string[]`", "many", 50, FEW, 10),
         ("Build a 1,000-server ring", "build", 1000, 1, 20),
     ]:
-        for host, interface in [("node", "Node"), ("wasm", "wasm")]:
-            ours, peer = (
-                partial(in_javascript, who, work, path, servers) for who in (host, "hashring")
-            )
-            yield race(
-                title, interface, ours, "npm hashring", peer, items=items, target=target, rounds=3
-            )
+        node, wasm, peer = (
+            partial(in_javascript, who, work, path, servers) for who in ["node", "wasm", "hashring"]
+        )
+        ours = {"Node": node, "wasm": wasm}
+        yield from race(title, ours, "npm hashring", peer, items=items, target=target)
+
+
+def extremes() -> Iterator[Row]:
+    for length, servers in [(10, 3), (10, 1000), (250, 3), (250, 1000)]:
+        column = pyarrow.array([f"{number * 7919:x<{length}}" for number in range(FEW)])
+        for client in ["php-memcache", "twemproxy"]:
+            place = partial(mt.Fleet(weighted(servers), client=client).locate_many, column)
+            work = f"{length}-byte keys, {servers:,} weighted servers, {client}"
+            yield measure(work, "Python, Arrow", place, items=FEW)
 
 
 def every_client() -> Iterator[Row]:
@@ -135,9 +133,8 @@ def every_client() -> Iterator[Row]:
         f"ключ:{number}:".ljust(draw.choice([10, 24, 40, 90, 240]), "x") for number in range(FEW)
     ]
     column = pyarrow.array(mixed)
-    servers = [{"host": host, "weight": 1 + number % 3} for number, host in enumerate(hosts(200))]
     for profile in mt.clients().clients:
-        place = partial(mt.Fleet(servers, client=profile.name).locate_many, column)
+        place = partial(mt.Fleet(weighted(200), client=profile.name).locate_many, column)
         yield measure(
             f"Mixed keys, 200 weighted servers, {profile.name}", "Python, Arrow", place, items=FEW
         )
@@ -149,4 +146,5 @@ def rows() -> Iterator[Row]:
     yield from against_libmemcached(keys)
     yield from against_python_clients(keys)
     yield from against_hashring(keys)
+    yield from extremes()
     yield from every_client()

@@ -63,8 +63,8 @@ def in_process(port: int) -> Iterator[Row]:
         ]:
             mine, theirs = partial(ours, work, REPEATS), partial(peer, work)
             name += " and memcached"
-            yield race(
-                f"`Store` {work}", host, mine, name, theirs, items=CALLS, target=30, rounds=3
+            yield from race(
+                f"`Store` {work}", {host: mine}, name, theirs, items=CALLS, target=30, rounds=3
             )
 
 
@@ -93,8 +93,8 @@ def over_tcp(twin: int, real: int) -> Iterator[Row]:
             length = len(connection.feed(batch))
             ours, peer = (partial(exchange, port, batch, length, batches) for port in (twin, real))
             title, items = f"`memtwin serve` {work}, {style}", depth * batches
-            yield race(
-                title, "TCP", ours, "memcached -t 1", peer, items=items, target=target, rounds=9
+            yield from race(
+                title, {"TCP": ours}, "memcached -t 1", peer, items=items, target=target, rounds=9
             )
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import memtwin as mt
-from harness import HOSTS, ROOT, SCRATCH, Row, Timed, in_host, measure, race
+from harness import ROOT, SCRATCH, Row, Timed, in_each_host, in_host, measure, race
 from peers import cache_aside
 
 SECONDS = 3600
@@ -80,42 +80,19 @@ def slowest_preset() -> Timed:
 def rows() -> Iterator[Row]:
     simpy = partial(cache_aside.simulate, SECONDS, 1)
     simulation = {"design": "cache-aside", "faults": {}, "duration": SECONDS, "runs": 1}
-    for interface in HOSTS:
-        ours = partial(in_host, interface, "sync_simulate", simulation)
-        yield race(
-            "Sync simulation",
-            interface,
-            ours,
-            "SimPy",
-            simpy,
-            items=REQUESTS,
-            target=50,
-            same=alike,
-            rounds=1,
-        )
+    ours = in_each_host("sync_simulate", simulation)
+    yield from race(
+        "Sync simulation", ours, "SimPy", simpy, items=REQUESTS, target=50, same=alike, rounds=3
+    )
 
     check = {"design": "lease", "faults": {"evict": {"max": 1}}, "fixes": False}
-    for interface in HOSTS:
-        ours = partial(
-            in_host,
-            interface,
-            "sync_check",
-            check | {"instances": {"read": READERS, "write": WRITERS}},
-        )
-        work = "Sync check, a model of over a million states in SPIN"
-        yield race(
-            work, interface, ours, "SPIN", spin, items=1, target=2, same=same_verdict, rounds=1
-        )
-    unmerged = partial(
-        in_host,
-        "command",
-        "sync_check",
-        check | {"programs": distinct_programs(), "max_states": 20_000_000},
-    )
+    ours = in_each_host("sync_check", check | {"instances": {"read": READERS, "write": WRITERS}})
+    work = "Sync check, a model of over a million states in SPIN"
+    yield from race(work, ours, "SPIN", spin, items=1, target=2, same=same_verdict, rounds=3)
+    unmerged = check | {"programs": distinct_programs(), "max_states": 20_000_000}
+    ours = {"command": partial(in_host, "command", "sync_check", unmerged)}
     work = "The same as distinct programs, which have no symmetry"
-    yield race(
-        work, "command", unmerged, "SPIN", spin, items=1, target=None, same=same_verdict, rounds=1
-    )
+    yield from race(work, ours, "SPIN", spin, items=1, target=None, same=same_verdict, rounds=1)
 
     yield measure(
         "The slowest preset's check, fixes included", "wasm", slowest_preset, items=1, rounds=1
