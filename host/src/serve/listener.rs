@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use memtwin_core::store::Flow;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -17,6 +17,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 
 /// How long a client that was hung up on has to read its last reply.
 const LINGER: Duration = Duration::from_millis(200);
+
+/// How long to keep polling after a reply. Waking a thread takes longer than most requests do.
+const ATTENTIVE: Duration = Duration::from_micros(100);
 
 pub(super) enum Listener {
     Tcp(TcpListener),
@@ -93,7 +96,7 @@ async fn converse(
     let mut flow = Flow::Waiting;
     while flow != Flow::Closed {
         input.clear();
-        if flow == Flow::Waiting && stream.read_buf(&mut input).await? == 0 {
+        if flow == Flow::Waiting && attentively(stream.read_buf(&mut input)).await? == 0 {
             return Ok(());
         }
         flow = connection.feed(&mut store.lock(), &input, &mut output);
@@ -105,4 +108,21 @@ async fn converse(
     stream.shutdown().await?;
     tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await??;
     Ok(())
+}
+
+/// Awaits `next`, at first without letting the thread sleep. Other clients and programs still run.
+async fn attentively<T>(next: impl Future<Output = T>) -> T {
+    let stay_awake = async {
+        let started = Instant::now();
+        while started.elapsed() < ATTENTIVE {
+            std::thread::yield_now();
+            tokio::task::yield_now().await;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        done = next => done,
+        never = stay_awake => never,
+    }
 }
