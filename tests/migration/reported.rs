@@ -1,5 +1,6 @@
 //! Single events and strategies, on traffic whose right answer can be worked out by hand.
 
+use memtwin_core::Code;
 use memtwin_tests::{refusal, run};
 use serde_json::{Value, json};
 
@@ -131,6 +132,43 @@ fn a_sample_of_the_keys_predicts_the_whole_within_its_stated_error() {
         (sampled - whole).abs() < 3.0 * error.unwrap() && error.unwrap() < 0.03 * whole,
         "{sampled} ± {error:?} for {whole}"
     );
+}
+
+#[test]
+fn a_sampled_workload_keeps_the_load_of_its_hottest_keys() {
+    for (event, figure) in [
+        (json!({"at": "5s", "kind": "fail", "servers": "b", "detection": "1h"}), "misses"),
+        (json!({"at": "5s", "kind": "restart", "servers": "b"}), "misses"),
+        (json!({"at": "5s", "kind": "add", "servers": "e", "hosts": 0.5}), "stale_reads"),
+    ] {
+        let [whole, sampled] = [1.0, 0.05].map(|sample| {
+            let request = json!({
+                "fleet": {"servers": "a b c d", "client": "dalli"}, "sample": sample, "warmup": "10s",
+                "workload": {"keys": 500_000, "alpha": 1.1, "deletes": 0.1, "rate": 50_000, "duration": "20s"},
+                "events": [event],
+            });
+            run("migrate", request)[figure].as_f64().unwrap()
+        });
+        assert!((sampled / whole - 1.0).abs() < 0.1, "{event}: {sampled} {figure} for {whole}");
+    }
+}
+
+#[test]
+fn a_study_past_a_limit_is_refused_before_it_runs() {
+    let servers = |count: u32| (0..count).map(|number| format!("s{number}")).collect::<Vec<_>>();
+    let fleet = |count| json!({"servers": servers(count), "client": "gomemcache"});
+    let one_by_one =
+        json!({"at": 1, "kind": "remove", "servers": servers(1000), "strategy": "one-by-one"});
+    for (operation, request, field) in [
+        ("migrate", json!({"fleet": fleet(10_001)}), "fleet.servers"),
+        ("replay", json!({"fleet": fleet(10_001), "workload": {}}), "fleet.servers"),
+        ("migrate", json!({"fleet": fleet(3000), "events": [one_by_one]}), "events[0]"),
+        ("migrate", json!({"fleet": fleet(3), "duration": "3000d"}), "interval"),
+        ("plan", json!({"before": fleet(3), "database_limit": 1, "at": "3000d"}), "interval"),
+    ] {
+        let error = refusal(operation, request);
+        assert_eq!((error.code(), error.field()), (Code::LimitExceeded, Some(field)), "{error}");
+    }
 }
 
 #[test]

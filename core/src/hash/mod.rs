@@ -111,7 +111,7 @@ impl Hash {
 
     /// Writes the hash of each key to the same position of `hashes`.
     pub fn of_each(self, keys: Keys<'_>, hashes: &mut [u32]) {
-        self.function.of_each(keys, hashes);
+        self.function.of_each(Level::new(), keys, hashes);
         if self.fold != Fold::Whole {
             hashes.iter_mut().for_each(|hash| *hash = self.fold.apply(*hash));
         }
@@ -157,18 +157,18 @@ impl Function {
         }
     }
 
-    fn of_each(self, keys: Keys<'_>, hashes: &mut [u32]) {
+    fn of_each(self, level: Level, keys: Keys<'_>, hashes: &mut [u32]) {
         match self {
             Self::Crc32 => crc::crc32_of_each(keys, hashes),
             Self::Crc16 | Self::Crc16Unmasked => {
                 hashes.iter_mut().zip(keys.iter()).for_each(|(hash, key)| *hash = self.of(key));
             }
-            Self::Md5 => md5::words_of_each::<1>(keys, hashes),
+            Self::Md5 => md5::words_of_each::<1>(level, keys, hashes),
             Self::Md5BigEndian => {
-                Self::Md5.of_each(keys, hashes);
+                Self::Md5.of_each(level, keys, hashes);
                 hashes.iter_mut().for_each(|hash| *hash = hash.swap_bytes());
             }
-            _ => dispatch!(Level::new(), simd => lanes::hash_each(simd, self, keys, hashes)),
+            _ => dispatch!(level, simd => lanes::hash_each(simd, self, keys, hashes)),
         }
         if matches!(self, Self::Java31 | Self::Fnv(_, Characters::Utf16)) {
             let not_ascii = hashes.iter_mut().zip(keys.iter()).filter(|(_, key)| !key.is_ascii());
@@ -242,10 +242,12 @@ mod tests {
                 Function::Fnv(FNV1A_32, Characters::Utf16),
                 Function::Fnv(FnvVariant { alternate: false, wide: true }, Characters::SignedBytes),
             ] {
-                let mut hashes = vec![0; keys.len()];
-                function.of_each(buffer.keys(), &mut hashes);
                 let singly: Vec<u32> = keys.iter().map(|key| function.of(key)).collect();
-                prop_assert_eq!(hashes, singly, "{:?}", function);
+                for level in [Level::new(), Level::baseline()] {
+                    let mut hashes = vec![0; keys.len()];
+                    function.of_each(level, buffer.keys(), &mut hashes);
+                    prop_assert_eq!(&hashes, &singly, "{:?} with {:?}", function, level);
+                }
             }
         }
     }

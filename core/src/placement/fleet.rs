@@ -1,12 +1,12 @@
 //! A server list together with the client that reads it.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 use super::import::ImportNote;
-use super::scheme::{Route, Scheme};
+use super::scheme::{Route, Scheme, as_index};
 use super::{Client, Layout, LayoutKind, MAX_SERVERS, MAX_TOTAL_WEIGHT, Options, Server};
 use crate::keys::Keys;
 use crate::report::{count, plural};
@@ -24,6 +24,18 @@ pub struct Fleet {
     any_down: bool,
     scheme: Arc<Scheme>,
     pub(super) notes: Vec<ImportNote>,
+}
+
+/// Keys that several fleets place. Those that hash as the first one does use its hashes.
+pub(crate) struct SharedKeys<'a> {
+    keys: Keys<'a>,
+    hashed: OnceLock<(Arc<Scheme>, Option<Vec<u32>>)>,
+}
+
+impl<'a> From<Keys<'a>> for SharedKeys<'a> {
+    fn from(keys: Keys<'a>) -> Self {
+        Self { keys, hashed: OnceLock::new() }
+    }
 }
 
 impl Fleet {
@@ -105,13 +117,25 @@ impl Fleet {
     /// The index of the server that gets `key`, or [`NOWHERE`].
     #[inline]
     pub fn owner(&self, key: &[u8]) -> i32 {
-        self.locate(key).map_or(NOWHERE, |owner| owner as i32)
+        as_index(self.locate(key))
     }
 
     /// Writes the index of each key's server, or [`NOWHERE`], to the same position of `owners`.
     pub fn locate_batch(&self, keys: Keys<'_>, owners: &mut [i32]) {
         assert_eq!(keys.len(), owners.len(), "there must be one owner for each key");
-        self.scheme.locate_batch(keys, &self.servers, self.any_down, owners);
+        self.scheme.locate_batch(keys, None, (&self.servers, self.any_down), owners);
+    }
+
+    /// As [`Fleet::locate_batch`], for keys that other fleets place too.
+    pub(crate) fn locate_shared(
+        &self,
+        SharedKeys { keys, hashed }: &SharedKeys,
+        owners: &mut [i32],
+    ) {
+        let (scheme, hashes) =
+            hashed.get_or_init(|| (Arc::clone(&self.scheme), self.scheme.hash_batch(*keys)));
+        let known = hashes.as_deref().filter(|_| scheme.hashes_like(&self.scheme));
+        self.scheme.locate_batch(*keys, known, (&self.servers, self.any_down), owners);
     }
 
     /// The index of each key's server, or [`NOWHERE`].

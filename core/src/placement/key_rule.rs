@@ -5,10 +5,11 @@ use std::io::Write;
 use memchr::{memchr, memmem};
 
 use crate::hash::md5;
+use crate::keys::{KeyBuffer, Keys};
 use crate::store::rules::MAX_KEY_LEN;
 
 /// Turns the application's key into the bytes that are hashed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct KeyRule {
     /// Everything hashed ahead of the key.
     pub(super) prefix: Vec<u8>,
@@ -49,6 +50,13 @@ pub(super) enum Fate {
     Refused,
 }
 
+/// Room for [`KeyRule::apply_to_each`] to work in.
+#[derive(Default)]
+pub(super) struct Rewritten {
+    keys: KeyBuffer,
+    unhashed: Vec<usize>,
+}
+
 impl KeyRule {
     pub(super) fn edit(edit: Edit) -> Self {
         Self { edit, ..Self::default() }
@@ -59,8 +67,26 @@ impl KeyRule {
         self
     }
 
-    pub(super) fn changes_nothing(&self) -> bool {
-        self.prefix.is_empty() && self.edit == Edit::None
+    /// The bytes that are hashed for each key, and the positions of those with another [`Fate`].
+    pub(super) fn apply_to_each<'a>(
+        &self,
+        keys: Keys<'a>,
+        room: &'a mut Rewritten,
+    ) -> (Keys<'a>, &'a [usize]) {
+        let changes_nothing = self.prefix.is_empty() && self.edit == Edit::None;
+        if changes_nothing || keys.iter().all(|key| self.leaves(key)) {
+            return (keys, &[]);
+        }
+        room.keys.clear();
+        room.unhashed.clear();
+        for (index, key) in keys.iter().enumerate() {
+            room.keys.push_with(|out| {
+                if self.apply(key, out) != Fate::Hashed {
+                    room.unhashed.push(index);
+                }
+            });
+        }
+        (room.keys.keys(), &room.unhashed)
     }
 
     /// Whether `key` is hashed as it is. Most keys are, and this is quicker than copying them.

@@ -20,6 +20,7 @@ mod wide_ring;
 
 pub use clients::{CLIENTS, Client};
 pub(crate) use description::read_fleet_files;
+pub(crate) use fleet::SharedKeys;
 pub use fleet::{Fleet, NOWHERE};
 pub use layout::{Layout, LayoutKind};
 pub(crate) use options::spell_options;

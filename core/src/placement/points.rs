@@ -1,5 +1,6 @@
 //! The ways that clients turn their servers into ring points.
 
+use fearless_simd::Level;
 use sha1::{Digest, Sha1};
 
 use super::ring::Point;
@@ -110,7 +111,7 @@ impl Source {
                     Self::Md5Words(words) => {
                         number_labels(&claim.label, b'-', numbers, &mut labels);
                         hashes.resize(4 * labels.len(), 0);
-                        md5::words_of_each::<4>(labels.keys(), &mut hashes);
+                        md5::words_of_each::<4>(Level::new(), labels.keys(), &mut hashes);
                         if words < 4 {
                             hashes = hashes
                                 .chunks(4)
@@ -144,7 +145,7 @@ impl Source {
     }
 }
 
-pub(super) fn number_labels(
+fn number_labels(
     label: &str,
     separator: u8,
     numbers: std::ops::Range<u64>,

@@ -117,6 +117,13 @@ impl Ring {
         self.close();
     }
 
+    /// Gives each arc the owner `new(old)`, and returns the old ones.
+    pub(super) fn replace_owners(&mut self, new: impl Fn(u32) -> u32) -> Vec<u32> {
+        let old = self.ends.iter().map(|end| end.owner).collect();
+        self.ends.iter_mut().for_each(|end| end.owner = new(end.owner));
+        old
+    }
+
     /// Gives each arc of a server that is down to the next point with a live one, if there is any.
     pub(super) fn skip_down(&mut self, is_down: impl Fn(u32) -> bool) {
         let points = self.len();

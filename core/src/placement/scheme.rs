@@ -1,7 +1,7 @@
 //! The path from a key to a server: rewrite, hash, select, and fail over.
 
 use super::buckets::Buckets;
-use super::key_rule::{Fate, KeyRule};
+use super::key_rule::{Fate, KeyRule, Rewritten};
 use super::points::{Claim, Members, Source};
 use super::rendezvous::Rendezvous;
 use super::ring::{Picks, Ring};
@@ -9,7 +9,7 @@ use super::wide_ring::{TOP_BITS, WideRing};
 use super::{NOWHERE, Server, shuffles};
 use crate::Result;
 use crate::hash::Hash;
-use crate::keys::{KeyBuffer, Keys};
+use crate::keys::Keys;
 
 /// Keys are placed in groups of this many, whose bytes and hashes stay in the nearest cache.
 const GROUP: usize = 256;
@@ -121,7 +121,7 @@ impl Selector {
         match self {
             Self::Modulo(_, buckets) | Self::Slots(_, buckets) => buckets.owner(hash),
             Self::Ring(_, ring) => ring.owner(hash),
-            Self::WideRing(ring) => ring.owner(hash, key),
+            Self::WideRing(ring) => ring.owner(hash, || key),
             Self::Rendezvous(scores) => scores.winner(key).1,
             Self::Jump => shuffles::jump(key, servers as u32),
             Self::Furc => shuffles::furc(key, servers as u32),
@@ -172,30 +172,38 @@ impl Scheme {
         route
     }
 
+    /// Whether `other` gives every key the same hash.
+    pub(super) fn hashes_like(&self, other: &Self) -> bool {
+        self.key == other.key && self.selector.hash() == other.selector.hash()
+    }
+
+    /// The hash of each key, or nothing for a selector that has none.
+    pub(super) fn hash_batch(&self, keys: Keys<'_>) -> Option<Vec<u32>> {
+        let (hash, mut hashes) = (self.selector.hash()?, vec![0; keys.len()]);
+        let mut rewritten = Rewritten::default();
+        for (keys, hashes) in keys.chunks(GROUP).zip(hashes.chunks_mut(GROUP)) {
+            hash.of_each(self.key.apply_to_each(keys, &mut rewritten).0, hashes);
+        }
+        Some(hashes)
+    }
+
+    /// `known` are the keys' hashes from [`Self::hash_batch`], if the caller has them.
     pub(super) fn locate_batch(
         &self,
         keys: Keys<'_>,
-        servers: &[Server],
-        any_down: bool,
+        known: Option<&[u32]>,
+        (servers, any_down): (&[Server], bool),
         owners: &mut [i32],
     ) {
-        let (mut rewritten, mut unhashed) = (KeyBuffer::default(), Vec::new());
-        let mut hashes = [0; GROUP];
-        for (mut keys, owners) in keys.chunks(GROUP).zip(owners.chunks_mut(GROUP)) {
-            unhashed.clear();
-            let original = keys;
-            if !self.key.changes_nothing() && !keys.iter().all(|key| self.key.leaves(key)) {
-                rewritten.clear();
-                for (index, key) in keys.iter().enumerate() {
-                    rewritten.push_with(|out| {
-                        if self.key.apply(key, out) != Fate::Hashed {
-                            unhashed.push(index);
-                        }
-                    });
-                }
-                keys = rewritten.keys();
-            }
-            let hashes = &mut hashes[..keys.len()];
+        let (mut rewritten, mut scratch) = (Rewritten::default(), [0; GROUP]);
+        let mut known = known.into_iter().flat_map(|hashes| hashes.chunks(GROUP));
+        for (original, owners) in keys.chunks(GROUP).zip(owners.chunks_mut(GROUP)) {
+            let (keys, unhashed) = self.key.apply_to_each(original, &mut rewritten);
+            let hashes = known.next().unwrap_or_else(|| {
+                let hashes = &mut scratch[..keys.len()];
+                self.selector.hash().inspect(|hash| hash.of_each(keys, hashes));
+                hashes
+            });
             self.first_choices(keys, servers.len(), hashes, owners);
             if any_down {
                 for (index, owner) in owners
@@ -206,24 +214,15 @@ impl Scheme {
                     *owner = as_index(self.after_failure(hashes[index], keys.get(index), servers));
                 }
             }
-            for &index in &unhashed {
+            for &index in unhashed {
                 owners[index] = as_index(self.locate(original.get(index), servers));
             }
         }
     }
 
-    fn first_choices(
-        &self,
-        keys: Keys<'_>,
-        servers: usize,
-        hashes: &mut [u32],
-        owners: &mut [i32],
-    ) {
-        if let Some(hash) = self.selector.hash() {
-            hash.of_each(keys, hashes);
-        }
-        let pairs = owners.iter_mut().zip(&*hashes);
-        // The two common selectors get loops that neither dispatch nor touch the keys.
+    fn first_choices(&self, keys: Keys<'_>, servers: usize, hashes: &[u32], owners: &mut [i32]) {
+        let pairs = owners.iter_mut().zip(hashes);
+        // The common selectors get loops that neither dispatch nor touch the keys.
         match &self.selector {
             Selector::Modulo(_, buckets) | Selector::Slots(_, buckets) => {
                 pairs.for_each(|(owner, &hash)| *owner = buckets.owner(hash) as i32);
@@ -231,6 +230,9 @@ impl Scheme {
             Selector::Ring(_, ring) => {
                 pairs.for_each(|(owner, &hash)| *owner = ring.owner(hash) as i32)
             }
+            Selector::WideRing(ring) => pairs.enumerate().for_each(|(index, (owner, &hash))| {
+                *owner = ring.owner(hash, || keys.get(index)) as i32;
+            }),
             selector => pairs.zip(keys.iter()).for_each(|((owner, &hash), key)| {
                 *owner = selector.owner(hash, key, servers) as i32;
             }),
@@ -279,6 +281,7 @@ impl Scheme {
     }
 }
 
-fn as_index(owner: Option<usize>) -> i32 {
+#[inline]
+pub(super) fn as_index(owner: Option<usize>) -> i32 {
     owner.map_or(NOWHERE, |owner| owner as i32)
 }

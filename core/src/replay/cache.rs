@@ -8,8 +8,9 @@ use crate::store::{ClassFigures, PAGE_SIZE, ShadowCache, ShadowItem, WriteOutcom
 use crate::traffic::{Access, Note, Op};
 use crate::units::Duration;
 
-/// How many requests ahead [`drive`] starts to load a key's place in the index.
-const LOOK_AHEAD: usize = 16;
+/// [`drive`] loads for this many requests at a time. A processor overlaps only the loads that lie
+/// close together in the program, and a request's own work would hold them apart.
+const GROUP: usize = 32;
 
 /// Runs `serve(caches, index)` for each of `requests` in order, having first started to load what
 /// it will touch in the cache `owner(index)`. An owner that is no index, such as -1, is harmless.
@@ -20,18 +21,21 @@ pub fn drive(
     owner: impl Fn(usize) -> i32,
     mut serve: impl FnMut(&mut [Cache], usize),
 ) {
-    let target = |caches: &[Cache], index: usize, load: fn(&Cache, u64)| {
-        if let Some(request) = requests.get(index)
-            && let Some(cache) = caches.get(owner(index) as usize)
-        {
-            load(cache, request.id);
+    let group = |start: usize| start.min(requests.len())..(start + GROUP).min(requests.len());
+    let load = |caches: &[Cache], start: usize, load: fn(&Cache, u64)| {
+        for index in group(start) {
+            if let Some(cache) = caches.get(owner(index) as usize) {
+                load(cache, requests[index].id);
+            }
         }
     };
-    (0..LOOK_AHEAD).for_each(|index| target(caches, index, Cache::prefetch));
-    for index in 0..requests.len() {
-        target(caches, index + LOOK_AHEAD, Cache::prefetch);
-        target(caches, index + LOOK_AHEAD / 2, Cache::prefetch_item);
-        serve(caches, index);
+    load(caches, 0, Cache::prefetch);
+    for start in (0..requests.len()).step_by(GROUP) {
+        load(caches, start, Cache::prefetch_item);
+        load(caches, start + GROUP, Cache::prefetch);
+        for index in group(start) {
+            serve(caches, index);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KeySample, Tally, Warmup};
+use super::{KeySample, Tally, Warmup, check_fleet_size};
 use crate::host::Task;
 use crate::placement::Fleet;
 use crate::traffic::{Access, Batch, Op, Requests, Slice};
@@ -156,6 +156,7 @@ impl<S: Station> Feed<S> {
             return Err(Error::request("only a fleet can be split into shards").in_field("shard"));
         }
         let dealer = Dealer::new(fleet, sample, shard);
+        check_fleet_size(dealer.positions.len()).map_err(|error| error.in_field("fleet"))?;
         let stations = dealer.positions.iter().map(|_| make()).collect::<Result<_>>()?;
         let warmed = (warmup == Warmup::None).then_some((Duration(0), 0));
         let undealt_at_warmup = Tally::default();
@@ -226,14 +227,9 @@ impl<S: Station> Feed<S> {
     fn flush(&mut self) {
         let host = &self.host;
         let busy = self.stations.iter_mut().zip(&self.dealer.queues).filter(|it| !it.1.is_empty());
-        let mut tasks: Vec<Task<'_>> = busy
-            .map(|(station, queue)| Box::new(move || station.serve(queue, host)) as Task<'_>)
-            .collect();
-        match tasks.len() {
-            0 | 1 => tasks.drain(..).for_each(|task| task()),
-            _ => host.platform().run_all(std::mem::take(&mut tasks)),
-        }
-        drop(tasks);
+        let serve =
+            busy.map(|(station, queue)| Box::new(|| station.serve(queue, host)) as Task<'_>);
+        host.platform().run_all(serve.collect());
         self.dealer.queues.iter_mut().for_each(Vec::clear);
         self.dealer.queued = 0;
     }

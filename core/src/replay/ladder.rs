@@ -88,11 +88,17 @@ impl Ladder {
     /// The results of the step at `index`.
     pub(crate) fn rung(&self, index: usize) -> Rung {
         let step = &self.steps[index];
-        let (whole, evicts) = match (&step.cache, &self.unlimited) {
-            (None, Some(top)) => (top.tally_at(index), top.peak > step.limit),
-            (cache, _) => (step.tally, cache.as_ref().is_some_and(|it| it.usage().evictions > 0)),
+        let CacheUsage { items, evictions, .. } = self.usage(index);
+        let (whole, evicts, items) = match (&step.cache, &self.unlimited) {
+            // The stack knows what a step holds only as a share of what the unlimited cache does.
+            (None, Some(top)) => {
+                let share = step.limit as f64 / top.peak.max(1) as f64;
+                (top.tally_at(index), top.peak > step.limit, (items as f64 * share).round() as u64)
+            }
+            _ => (step.tally, evictions > 0, items),
         };
-        Rung { whole, counted: whole.since(&step.at_warmup), evicts }
+        let counted = whole.since(&step.at_warmup).crowded_with(if evicts { items } else { 0 });
+        Rung { whole, counted, evicts }
     }
 
     /// What the step at `index` holds; without a cache of its own, the most that it may.

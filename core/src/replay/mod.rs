@@ -21,6 +21,7 @@ pub use feed::Shard;
 pub(crate) use feed::{Feed, Station};
 pub(crate) use ladder::{Ladder, Rung};
 pub use sample::KeySample;
+pub(crate) use settings::check_fleet_size;
 pub use settings::{CacheModel, CachePlan, CacheSettings, Capacity, ModelSettings, OnMiss};
 pub(crate) use tally::{Estimate, Tally};
 pub use warmup::Warmup;

@@ -14,6 +14,18 @@ use crate::traffic::{Aspect, Origin, Requests};
 use crate::units::Size;
 use crate::{Error, Result};
 
+/// The most servers in a simulated fleet. Each takes 20 kB before it holds anything.
+const MAX_SIMULATED_SERVERS: usize = 10_000;
+
+/// Refuses a fleet too large to simulate.
+pub(crate) fn check_fleet_size(servers: usize) -> Result<()> {
+    if servers > MAX_SIMULATED_SERVERS {
+        let most = plural(MAX_SIMULATED_SERVERS as u64, "server");
+        return Err(Error::limit(format!("at most {most} can be simulated")).in_field("servers"));
+    }
+    Ok(())
+}
+
 choice! {
     /// How a simulated server decides what to keep.
     pub enum CacheModel {

@@ -98,20 +98,20 @@ impl ShadowCache {
         }
     }
 
-    /// Starts to load a key's place in the index. Call it some 16 requests ahead.
+    /// Starts to load a key's place in the index.
     #[inline]
     pub fn prefetch(&self, fingerprint: u64) {
         self.engine.prefetch(fingerprint);
     }
 
-    /// Starts to load the item itself. Call it some 8 requests ahead, after [`Self::prefetch`].
+    /// Starts to load the item itself. Call it a while after [`Self::prefetch`].
     #[inline]
     pub fn prefetch_item(&self, fingerprint: u64) {
         self.engine.prefetch_item(fingerprint);
     }
 
     /// Reads an item.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, fingerprint: u64) -> Option<ShadowItem> {
         let slot = self.lookup(fingerprint)?;
         self.engine.note_hit(slot);

@@ -20,8 +20,8 @@ pub use record::{Access, Batch, Note, Op, Slice, fingerprint};
 pub use stream::Requests;
 pub use trace::{ColumnRef, LogField, LogLine, TextFile, TimeUnit, TraceColumns, TraceFormat};
 pub use workload::{
-    Burst, DailyCycle, KeyFamily, Scan, Thinned, Thinning, TtlShare, ValueSizes, Workload,
-    WorkloadPreset, WorkloadSource,
+    Burst, DailyCycle, KeyFamily, Scan, Thinning, TtlShare, ValueSizes, Workload, WorkloadPreset,
+    WorkloadSource,
 };
 
 use crate::host::{Attachment, Stream};

@@ -1,6 +1,6 @@
 //! What a stream's source records, and what had to be assumed in its place.
 
-use super::{Thinned, TraceFormat};
+use super::TraceFormat;
 use crate::units::Duration;
 
 /// A side of the traffic that an assumption bears on.
@@ -31,8 +31,8 @@ pub struct Origin {
     pub records_fills: bool,
     /// How long a workload lasts, if it was given a length.
     pub length: Option<Duration>,
-    /// What is left of a workload that was thinned.
-    pub thinned: Option<Thinned>,
+    /// The share of its keys and requests that a thinned workload has left.
+    pub thinned: Option<f64>,
     pub(super) assumptions: Vec<(Aspect, String)>,
 }
 

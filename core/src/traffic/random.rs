@@ -45,7 +45,12 @@ impl Random {
     /// A whole number below `bound`.
     #[inline]
     pub fn below(&mut self, bound: u64) -> u64 {
-        ((u128::from(self.bits()) * u128::from(bound)) >> 64) as u64
+        let bits = self.bits();
+        if cfg!(target_family = "wasm") && bound <= u32::MAX.into() {
+            // The same product in halves, since a 128-bit one is a function call there.
+            return ((bits >> 32) * bound + ((u64::from(bits as u32) * bound) >> 32)) >> 32;
+        }
+        ((u128::from(bits) * u128::from(bound)) >> 64) as u64
     }
 
     /// True with the given probability.
@@ -57,7 +62,16 @@ impl Random {
     /// An exponential variate, such as the gap between Poisson arrivals.
     #[inline]
     pub fn exponential(&mut self, mean: f64) -> f64 {
-        -mean * libm::log(1.0 - self.unit())
+        mean * self.exponentials::<1>()[0]
+    }
+
+    /// Exponential variates with mean 1. Drawn together, their logarithms overlap.
+    #[inline]
+    pub fn exponentials<const N: usize>(&mut self) -> [f64; N] {
+        let mut variates = [0.0; N];
+        variates.fill_with(|| 1.0 - self.unit());
+        variates.iter_mut().for_each(|variate| *variate = -libm::log(*variate));
+        variates
     }
 
     /// A standard normal variate.
@@ -157,7 +171,7 @@ impl Zipf {
     }
 
     /// A rank, from 0 for the most popular.
-    #[inline]
+    #[inline(always)]
     pub fn sample(&self, random: &mut Random) -> u64 {
         loop {
             let slot = random.below(self.runs.len() as u64) as usize;

@@ -75,7 +75,7 @@ pub struct Access {
 
 impl Access {
     /// A read of `key` at time 0, with no size or TTL.
-    #[inline]
+    #[inline(always)]
     pub fn get(key: &[u8]) -> Self {
         Self::of(fingerprint(key), key.len())
     }
@@ -88,7 +88,7 @@ impl Access {
 }
 
 /// The 64 bits by which a replay knows a key; the same in every host.
-#[inline]
+#[inline(always)]
 pub fn fingerprint(key: &[u8]) -> u64 {
     twox_hash::XxHash3_64::oneshot(key)
 }

@@ -11,8 +11,8 @@ use crate::{Code, Error, Host, Result};
 /// The requests that a producer puts in one batch: few enough to stay in the processor's cache.
 pub(super) const BATCH: usize = 8192;
 
-/// How many batches a second thread may decode ahead.
-const BATCHES_AHEAD: usize = 6;
+/// How many batches a second thread may decode ahead: more than a feed queues up at a time.
+const BATCHES_AHEAD: usize = 12;
 
 /// A trace reader or a workload generator.
 pub(super) trait Producer: Send + 'static {
@@ -203,6 +203,16 @@ impl Requests {
     /// Whether a capture replaced its keys with hashes, so that placing them means nothing.
     pub fn has_hashed_keys(&self) -> bool {
         self.status.remarks.hashed_keys
+    }
+
+    /// Refuses such a capture, for an analysis that is about where keys go.
+    pub fn require_real_keys(&self) -> Result<()> {
+        if self.has_hashed_keys() {
+            let reason =
+                "this capture's keys were replaced with hashes, so their placement is lost";
+            return Err(Error::value(reason).in_field("trace"));
+        }
+        Ok(())
     }
 
     /// The progress of a job that ends with this stream.

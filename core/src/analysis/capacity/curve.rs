@@ -141,9 +141,10 @@ impl Request for CurveRequest {
     const NAME: &'static str = "curve";
     const SUMMARY: &'static str = "The hit ratio against memory, from one reading of the traffic";
     const POSITIONAL: &'static [&'static str] = &["fleet"];
+    const ARGUMENT: Option<&'static str> = Some("trace");
     const EXAMPLES: &'static [&'static str] = &[
         "memtwin curve --workload twitter-4",
-        "memtwin curve --trace requests.csv.zst --memory 1GiB,2GiB,4GiB --sample 0.01",
+        "memtwin curve requests.csv.zst --memory 1GiB,2GiB,4GiB --sample 0.01",
         "memtwin curve --trace keys.txt --model lru --items 625,1250,2500",
     ];
 

@@ -57,6 +57,6 @@ pub(super) fn misses_without(
             .map(|action| (now, action)),
     );
     world.act(now, &KeyNames::default())?;
-    world.play(requests);
+    world.play(requests.requests, &requests.keys.into());
     Ok(world.take_counts().misses())
 }

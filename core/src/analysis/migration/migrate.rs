@@ -139,13 +139,14 @@ impl Request for MigrateRequest {
         let origin = study.stream.origin();
         let open_ended =
             origin.is_synthetic().then(|| last_step.saturating_add(Duration::seconds(300).0));
-        study.end = self.duration.or(origin.length).map(|duration| duration.0).or(open_ended);
-        if study.end == Some(0) {
+        let end = self.duration.or(origin.length).map(|duration| duration.0).or(open_ended);
+        if end == Some(0) {
             return Err(Error::value("this must be above 0").in_field("duration"));
         }
+        study.end_at(end)?;
         study.appointment = script.actions.first().map(|&(at, _)| at);
         let job = Migration { study, script, request: self };
-        job.study.end.map_or(Ok(()), |end| job.refuse_events_after(end - 1))?;
+        end.map_or(Ok(()), |end| job.refuse_events_after(end - 1))?;
         Ok(job)
     }
 }

@@ -98,14 +98,14 @@ pub(super) fn candidates(
         all.push(staged(
             name,
             Strategy::OneByOne,
-            stages::by_server(before.servers(), after.servers(), steps),
+            stages::by_server(before.servers(), after.servers(), steps).collect(),
         ));
     }
     for steps in [2, 4, 8].into_iter().filter(|_| changed > 0 && before.uses_weights()) {
         all.push(staged(
             format!("Weights in {steps} steps"),
             Strategy::WeightSteps,
-            stages::by_weight(before.servers(), after.servers(), steps),
+            stages::by_weight(before.servers(), after.servers(), steps).collect(),
         ));
     }
     for rollout in [6, 30].map(|intervals| Duration(intervals * interval.0)) {

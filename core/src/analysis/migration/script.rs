@@ -1,6 +1,6 @@
 //! Events checked against the fleet as it will then be, and turned into actions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::event::{EventKind, FleetEvent, Strategy};
 use super::stages;
@@ -14,6 +14,8 @@ pub(super) const DEFAULT_COPY_RATE: Rate = Rate(10_000.0);
 /// The most steps in one event, and the most spares in one pool.
 const MAX_PARTS: u32 = 1000;
 const MAX_ACTIONS: usize = 10_000;
+/// The most servers in all of a scenario's lists together.
+const MAX_LISTED: usize = 2_000_000;
 
 /// Something done to a world. Servers are named by their identities.
 #[derive(Clone, Debug)]
@@ -33,6 +35,9 @@ pub(super) enum Action {
 #[derive(Clone, Debug)]
 pub(super) struct Change {
     pub(super) fleet: Fleet,
+    /// The servers to use in place of the fleet's own, at a step on the way to them. Their ring is
+    /// built only when it is needed.
+    pub(super) stage: Option<Vec<Server>>,
     pub(super) rollout: Duration,
     pub(super) hosts: f64,
     pub(super) handover: Handover,
@@ -53,6 +58,8 @@ pub(super) struct Script {
     failed: BTreeSet<String>,
     /// When the list stops changing.
     settled: u64,
+    /// The servers in all lists so far.
+    listed: usize,
     pub(super) actions: Vec<(u64, Action)>,
     pub(super) bursts: Vec<Burst>,
     /// A few words for each event or step, with its time.
@@ -67,6 +74,7 @@ impl Script {
             fleet: fleet.clone(),
             failed,
             settled: 0,
+            listed: 0,
             actions: vec![],
             bursts: vec![],
             labels: vec![],
@@ -126,15 +134,15 @@ impl Script {
     /// Where each of `named` stands in the list.
     fn positions(&self, named: &[Server]) -> Result<Vec<usize>> {
         let servers = self.fleet.servers();
+        let first_by = |label: fn(&Server) -> Option<String>| -> BTreeMap<String, usize> {
+            (0..servers.len()).rev().filter_map(|at| Some((label(&servers[at])?, at))).collect()
+        };
+        let (addresses, names) =
+            (first_by(|it| Some(it.identity())), first_by(|it| it.name.clone()));
         let position = |(index, wanted): (usize, &Server)| {
-            let by_address =
-                servers.iter().position(|server| server.identity() == wanted.identity());
-            let by_name =
-                || servers.iter().position(|server| server.name.as_ref() == Some(&wanted.host));
             let unknown =
                 || Error::unknown("server", &wanted.address(), servers.iter().map(Server::address));
-            by_address
-                .or_else(by_name)
+            (addresses.get(&wanted.identity()).or(names.get(&wanted.host)).copied())
                 .ok_or_else(|| unknown().in_field(format_args!("servers[{index}]")))
         };
         named.iter().enumerate().map(position).collect()
@@ -185,7 +193,7 @@ impl Script {
             }
             EventKind::Deploy => servers = named.to_vec(),
             EventKind::Remove => {
-                let leaving: Vec<_> = self
+                let leaving: BTreeSet<_> = self
                     .positions(named)?
                     .into_iter()
                     .map(|position| servers[position].identity())
@@ -230,9 +238,10 @@ impl Script {
         } else {
             event.by.as_ref().map(|by| by.0.as_slice())
         };
-        let is_repeated = |new: &&Server| {
-            servers.iter().filter(|server| server.identity() == new.identity()).count() > 1
-        };
+        let mut seen = BTreeSet::new();
+        let twice = servers.iter().map(Server::identity).filter(|it| !seen.insert(it.clone()));
+        let twice: BTreeSet<_> = twice.collect();
+        let is_repeated = |new: &&Server| twice.contains(&new.identity());
         match joining.into_iter().flatten().find(is_repeated) {
             Some(repeated) => {
                 Err(Error::value(format!("{repeated} is in the fleet already")).in_field("servers"))
@@ -283,23 +292,31 @@ impl Script {
 
         let (before, after) = (self.fleet.servers(), target.servers());
         let steps = event.steps.map(|steps| parts(steps, "steps")).transpose()?;
-        let lists = match event.strategy() {
+        let lists: Box<dyn Iterator<Item = Vec<Server>>> = match event.strategy() {
             Strategy::WeightSteps if !target.uses_weights() => {
                 return Err(Error::value(format!("{} ignores weights", target.client_summary()))
                     .in_field("strategy"));
             }
-            Strategy::WeightSteps => stages::by_weight(before, after, steps.unwrap_or(4).into()),
-            Strategy::OneByOne => {
-                stages::by_server(before, after, steps.unwrap_or(MAX_PARTS) as usize)
+            Strategy::WeightSteps => {
+                Box::new(stages::by_weight(before, after, steps.unwrap_or(4).into()))
             }
-            _ => vec![after.to_vec()],
+            Strategy::OneByOne => {
+                Box::new(stages::by_server(before, after, steps.unwrap_or(MAX_PARTS) as usize))
+            }
+            _ => Box::new(std::iter::once(after.to_vec())),
         };
-        if self.actions.len() + lists.len() > MAX_ACTIONS {
-            return Err(Error::limit(format!(
-                "a scenario has at most {} steps",
-                count(MAX_ACTIONS as u64)
-            )));
-        }
+        let within_limits = |(step, servers): (usize, Vec<Server>)| {
+            self.listed += servers.len();
+            if self.actions.len() + step >= MAX_ACTIONS || self.listed > MAX_LISTED {
+                let (steps, listed) = (count(MAX_ACTIONS as u64), count(MAX_LISTED as u64));
+                return Err(Error::limit(format!(
+                    "a scenario has at most {steps} steps, whose lists name {listed} servers in \
+                     all; set fewer `steps`"
+                )));
+            }
+            Ok(servers)
+        };
+        let lists = lists.enumerate().map(within_limits).collect::<Result<Vec<_>>>()?;
         let handover = match (event.strategy(), event.copy_rate.unwrap_or(DEFAULT_COPY_RATE)) {
             (Strategy::ReadOld, _) => Handover::ReadOld(event.duration),
             (Strategy::CopyHot, Rate(..1.0)) => {
@@ -312,7 +329,8 @@ impl Script {
         for (servers, step) in lists.into_iter().zip(0u64..) {
             self.settled = event.at.0.saturating_add(every.0.saturating_mul(step));
             let change = Change {
-                fleet: target.with_servers(servers)?,
+                fleet: target.clone(),
+                stage: (servers != after).then_some(servers),
                 rollout: event.rollout.unwrap_or_default(),
                 hosts,
                 handover,
@@ -323,8 +341,7 @@ impl Script {
                 if total > 1 { format!("step {}", step + 1) } else { label.into() },
             ));
         }
-        self.failed
-            .retain(|failed| target.servers().iter().any(|server| server.identity() == *failed));
+        self.failed = &self.failed & &after.iter().map(Server::identity).collect();
         self.fleet = target;
         Ok(())
     }

@@ -1,18 +1,21 @@
 //! The server lists between two fleets, for a change made in steps. Each ends with the wanted list.
 
+use std::collections::BTreeMap;
+
 use crate::placement::Server;
 
-fn weight_in(servers: &[Server], server: &Server) -> u64 {
-    servers
-        .iter()
-        .find(|other| other.identity() == server.identity())
-        .map_or(0, |other| other.weight.into())
+/// A server's weight in `servers`, or 0.
+fn weight_in(servers: &[Server]) -> impl Fn(&Server) -> u64 + use<> {
+    let weights: BTreeMap<_, _> =
+        servers.iter().rev().map(|it| (it.identity(), it.weight)).collect();
+    move |server| weights.get(&server.identity()).map_or(0, |&weight| weight.into())
 }
 
 /// Every server of either list, with its weight in each.
 fn both<'a>(before: &'a [Server], after: &'a [Server]) -> Vec<(&'a Server, u64, u64)> {
-    let kept = before.iter().map(|server| (server, server.weight.into(), weight_in(after, server)));
-    let added = after.iter().filter(|server| weight_in(before, server) == 0);
+    let (old_weight, new_weight) = (weight_in(before), weight_in(after));
+    let kept = before.iter().map(|server| (server, server.weight.into(), new_weight(server)));
+    let added = after.iter().filter(|server| old_weight(server) == 0);
     kept.chain(added.map(|server| (server, 0, server.weight.into()))).collect()
 }
 
@@ -30,7 +33,11 @@ pub(super) fn changed_servers(before: &[Server], after: &[Server]) -> usize {
 }
 
 /// The change in at most `steps` groups of servers. Those that join come first, to take the load.
-pub(super) fn by_server(before: &[Server], after: &[Server], steps: usize) -> Vec<Vec<Server>> {
+pub(super) fn by_server<'a>(
+    before: &'a [Server],
+    after: &'a [Server],
+    steps: usize,
+) -> impl Iterator<Item = Vec<Server>> {
     let all = both(before, after);
     let mut order: Vec<usize> =
         (0..all.len()).filter(|&index| all[index].1 != all[index].2).collect();
@@ -43,24 +50,30 @@ pub(super) fn by_server(before: &[Server], after: &[Server], steps: usize) -> Ve
         }
     });
     let steps = steps.min(order.len());
-    let stage = |step: usize| {
-        let done = &order[..order.len() * step / steps];
-        list(all.iter().enumerate().map(|(index, &(server, old, new))| {
-            (server.clone(), if done.contains(&index) { new } else { old })
-        }))
+    let stage = move |step: usize| {
+        let mut weights: Vec<_> =
+            all.iter().map(|&(server, old, _)| (server.clone(), old)).collect();
+        for &done in &order[..order.len() * step / steps] {
+            weights[done].1 = all[done].2;
+        }
+        list(weights.into_iter())
     };
-    (1..steps).map(stage).chain([after.to_vec()]).collect()
+    (1..steps).map(stage).chain([after.to_vec()])
 }
 
 /// The change in `steps` equal moves of weight. Small weights are multiplied, to leave room.
-pub(super) fn by_weight(before: &[Server], after: &[Server], steps: u64) -> Vec<Vec<Server>> {
+pub(super) fn by_weight<'a>(
+    before: &'a [Server],
+    after: &'a [Server],
+    steps: u64,
+) -> impl Iterator<Item = Vec<Server>> {
     let all = both(before, after);
     let has_room = all.iter().all(|&(_, old, new)| old == new || old.abs_diff(new) >= steps);
     let divisor = if has_room { steps } else { 1 };
-    let stage = |step: u64| {
+    let stage = move |step: u64| {
         list(all.iter().map(|&(server, old, new)| {
             (server.clone(), (old * (steps - step) + new * step) / divisor)
         }))
     };
-    (1..steps).map(stage).chain([after.to_vec()]).collect()
+    (1..steps).map(stage).chain([after.to_vec()])
 }

@@ -12,8 +12,8 @@ use crate::units::Duration;
 use crate::{Error, Host, Result};
 
 /// The most intervals in a timeline, and the most intervals times servers.
-const MAX_INTERVALS: usize = 100_000;
-const MAX_CELLS: usize = 10_000_000;
+const MAX_INTERVALS: u64 = 100_000;
+const MAX_CELLS: u64 = 10_000_000;
 /// Warming compares windows of requests that double from the first size up to the last.
 const WARMING_WINDOWS: std::ops::Range<u64> = 1 << 18..1 << 24;
 
@@ -51,7 +51,7 @@ struct Warming {
 }
 
 pub(super) struct Study {
-    host: Host,
+    pub(super) host: Host,
     pub(super) stream: Requests,
     warming: Option<Warming>,
     pub(super) plan: CachePlan,
@@ -64,7 +64,7 @@ pub(super) struct Study {
     pub(super) interval: u64,
     /// The last instant reached.
     pub(super) now: u64,
-    pub(super) end: Option<u64>,
+    end: Option<u64>,
     /// A further instant to stop at.
     pub(super) appointment: Option<u64>,
     /// The reads of all keys in each interval, the last of which is still open.
@@ -100,7 +100,7 @@ impl Study {
         let (mut filter, mut warming) = (plan.sample, None);
         if let Some(thinned) = stream.origin().thinned {
             (plan.sample, filter) = (
-                KeySample::new(thinned.keys).map_err(|error| error.in_field("workload"))?,
+                KeySample::new(thinned).map_err(|error| error.in_field("workload"))?,
                 KeySample::ALL,
             );
         }
@@ -132,6 +132,14 @@ impl Study {
             recording: None,
             still_warming: false,
         })
+    }
+
+    /// Ends the study at `end`, unless the traffic ends sooner.
+    pub(super) fn end_at(&mut self, end: Option<u64>) -> Result<()> {
+        self.end = end;
+        // A workload is sure to get there, so a timeline too long is refused before it is run.
+        let sure = end.filter(|_| self.stream.origin().is_synthetic());
+        sure.map_or(Ok(()), |end| check_timeline(end.div_ceil(self.interval), &self.worlds[0]))
     }
 
     pub(super) fn add_bursts(&mut self, bursts: &[Burst]) -> Result<()> {
@@ -212,14 +220,8 @@ impl Study {
 
     fn close_interval(&mut self) -> Result<()> {
         for world in self.worlds.iter_mut().filter(|world| !world.is_retired()) {
+            check_timeline(world.timeline.len() as u64 + 1, world)?;
             let counts = world.take_counts();
-            if world.timeline.len() >= MAX_INTERVALS.min(MAX_CELLS / counts.requests.len()) {
-                let reason = format!(
-                    "the timeline would have over {} intervals; choose a longer one",
-                    count(world.timeline.len() as u64)
-                );
-                return Err(Error::limit(reason).in_field("interval"));
-            }
             world.timeline.push(counts);
         }
         self.gets.push(0);
@@ -228,7 +230,7 @@ impl Study {
 
     /// The reads of all keys in a closed interval.
     pub(super) fn gets(&self, interval: usize) -> u64 {
-        let share = self.stream.origin().thinned.map_or(1.0, |thinned| thinned.requests);
+        let share = self.stream.origin().thinned.unwrap_or(1.0);
         (self.gets[interval] as f64 / share).round() as u64
     }
 
@@ -259,12 +261,7 @@ impl Study {
 
     /// The warnings and assumptions of a study whose fleet first changes at `first_change`.
     pub(super) fn notes(&self, first_change: Option<u64>) -> Result<(Vec<String>, Vec<String>)> {
-        if self.stream.has_hashed_keys() {
-            return Err(Error::value(
-                "this capture's keys were replaced with hashes, so their placement is lost",
-            )
-            .in_field("trace"));
-        }
+        self.stream.require_real_keys()?;
         let (mut warnings, mut assumptions) =
             (self.stream.warnings(), self.plan.assumptions(&self.stream));
         assumptions.push("Each miss is one database read, and its fill lands at once.".into());
@@ -304,6 +301,16 @@ impl Study {
     }
 }
 
+fn check_timeline(intervals: u64, world: &World) -> Result<()> {
+    let most = MAX_INTERVALS.min(MAX_CELLS / world.servers() as u64);
+    if intervals > most {
+        let most = count(most);
+        let reason = format!("the timeline would have over {most} intervals; choose a longer one");
+        return Err(Error::limit(reason).in_field("interval"));
+    }
+    Ok(())
+}
+
 fn gets_in(slice: Slice<'_>) -> u64 {
     slice.requests.iter().filter(|request| request.op == Op::Get).count() as u64
 }
@@ -314,15 +321,16 @@ fn play(
     names: Option<&mut KeyNames>,
     slice: Slice<'_>,
 ) -> Result<()> {
-    names.map_or(Ok(()), |names| names.learn(slice))?;
+    let (keys, mut learned) = (&slice.keys.into(), Ok(()));
     let live = worlds.iter_mut().filter(|world| !world.is_retired());
-    let tasks: Vec<Task<'_>> =
-        live.map(|world| Box::new(move || world.play(slice)) as Task<'_>).collect();
+    let mut tasks: Vec<Task<'_>> =
+        live.map(|world| Box::new(move || world.play(slice.requests, keys)) as Task<'_>).collect();
+    tasks.extend(names.map(|names| Box::new(|| learned = names.learn(slice)) as Task<'_>));
     // Waking another thread takes longer than a few hundred requests do.
-    if tasks.len() == 1 || slice.requests.len() < 512 {
+    if slice.requests.len() < 512 {
         tasks.into_iter().for_each(|task| task());
     } else {
         host.platform().run_all(tasks);
     }
-    Ok(())
+    learned
 }

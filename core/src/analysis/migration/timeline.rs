@@ -69,11 +69,6 @@ impl Study {
         let per_server = |values: &[u64]| {
             values.iter().copied().chain(std::iter::repeat(0)).take(servers).collect::<Vec<_>>()
         };
-        let request_share = self
-            .stream
-            .origin()
-            .thinned
-            .map_or(self.plan.sample.share(), |thinned| thinned.requests);
         MigrationInterval {
             start: Duration(index as u64 * self.interval).as_seconds(),
             seconds,
@@ -85,10 +80,7 @@ impl Study {
             stale_reads: scale(counts.stale_reads),
             old_server_hits: scale(counts.old_server_hits),
             baseline_misses: scale(self.worlds[0].timeline[index].misses()).min(gets),
-            server_requests: per_server(&counts.requests)
-                .into_iter()
-                .map(|count| (count as f64 / request_share).round() as u64)
-                .collect(),
+            server_requests: per_server(&counts.requests).into_iter().map(scale).collect(),
             server_memory: per_server(&counts.memory),
         }
     }

@@ -11,6 +11,7 @@ use super::script::DEFAULT_COPY_RATE;
 use super::study::{Setup, Study};
 use super::timeline;
 use super::world::World;
+use crate::host::Task;
 use crate::placement::{Fleet, ServerList};
 use crate::request::parse;
 use crate::traffic::Batch;
@@ -67,8 +68,8 @@ impl Trial {
         let start = at.map_or(3 * interval.0, |at| at.0.next_multiple_of(interval.0));
         let length = request.duration.or(study.stream.origin().length).map(|length| length.0);
         let stops_early = length.is_none() && traffic.is_synthetic();
-        study.end = length
-            .or(stops_early.then(|| start.saturating_add(interval.0.saturating_mul(HORIZON))));
+        let horizon = || start.saturating_add(interval.0.saturating_mul(HORIZON));
+        study.end_at(length.or(stops_early.then(horizon)))?;
         study.appointment = Some(start);
         Ok(Self { study, start, pilots, stops_early, at_start: None, losses: vec![] })
     }
@@ -114,10 +115,16 @@ impl Trial {
             return Ok(());
         };
         let index = world.timeline.len();
-        for suspect in loss::suspects(&request.before, recording.as_slice()) {
-            let server = &request.before.servers()[suspect];
-            let misses =
-                loss::misses_without(&world, server.identity(), self.start, recording.as_slice())?;
+        let (requests, start) = (recording.as_slice(), self.start);
+        let suspects = loss::suspects(&request.before, requests).into_iter();
+        let mut tried: Vec<_> = suspects.map(|it| (&request.before.servers()[it], Ok(0))).collect();
+        let tasks = tried.iter_mut().map(|(server, misses)| {
+            Box::new(|| *misses = loss::misses_without(&world, server.identity(), start, requests))
+                as Task<'_>
+        });
+        self.study.host.platform().run_all(tasks.collect());
+        for (server, misses) in tried {
+            let misses = misses?;
             let database_reads = self.study.plan.sample.scale(misses).min(self.study.gets(index))
                 as f64
                 / self.study.seconds(index);

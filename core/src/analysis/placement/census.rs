@@ -174,12 +174,7 @@ impl<R, F: FnOnce(Census) -> Result<R> + Send + 'static> Job for CensusJob<F> {
             return Err(Error::value("there are no keys").in_field("keys"));
         }
         if let Some(stream) = self.stream {
-            if stream.has_hashed_keys() {
-                return Err(Error::value(
-                    "this capture's keys were replaced with hashes, so their placement is lost",
-                )
-                .in_field("trace"));
-            }
+            stream.require_real_keys()?;
             self.census.warnings = stream.warnings();
             self.census.assumptions = stream.assumptions_about(if self.census.sizes.is_some() {
                 &[Aspect::Sizes]

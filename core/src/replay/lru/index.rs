@@ -69,10 +69,12 @@ impl Index {
     }
 
     /// The position of `id` if it is in its home bucket, without a branch. It may be out of date.
+    /// The next bucket starts to load if a search would go on to it.
     #[inline(always)]
     pub(super) fn likely(&self, id: u64) -> u32 {
         let (part, bucket) = self.home(id);
-        let Bucket { ids, positions, .. } = &self.parts[part][bucket];
+        let Bucket { ids, positions, overflowed } = &self.parts[part][bucket];
+        self.parts[part].get(bucket + usize::from(*overflowed == self.sweeps)).map(prefetch);
         (0..WAYS).fold(0, |found, way| select_unpredictable(ids[way] == id, positions[way], found))
     }
 

@@ -277,6 +277,7 @@ impl Lru {
         }
         let oldest = word as u32 * 64 + self.live[word].trailing_zeros();
         self.forget(oldest);
+        self.sizes.0.get(oldest as usize + 128).map(prefetch);
         self.tail = oldest + 1;
         self.evictions += 1;
     }

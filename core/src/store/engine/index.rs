@@ -2,6 +2,8 @@
 //!
 //! A library table cannot be prefetched, and holds its old and new arrays at once as it grows.
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x16};
+
 use super::chunk::Slot;
 
 const WIDTH: usize = 12;
@@ -17,16 +19,20 @@ pub(crate) fn prefetch<T>(value: &T) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
     }
+    // With no instruction for it, a read whose result nothing waits for does nearly as well.
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
+    // SAFETY: the byte lies within `value`, and may be uninitialised.
+    unsafe {
+        const { assert!(size_of::<T>() > 0) };
+        std::ptr::from_ref(value).cast::<std::mem::MaybeUninit<u8>>().read_volatile();
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
 struct Bucket {
-    tags: [u8; WIDTH],
-    /// How many entries found this bucket full and went on to a later one.
-    passed: u32,
+    /// A tag for each slot, and then [`Bucket::passed`], so that they load as one vector.
+    head: [u8; 16],
     slots: [Slot; WIDTH],
 }
 
@@ -34,7 +40,9 @@ impl Bucket {
     /// The positions whose tag is `tag`.
     #[inline(always)]
     fn matching(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
-        let mut mask = self.mask(tag);
+        let mut mask = dispatch!(Level::baseline(), simd => {
+            u8x16::from_slice(simd, &self.head).simd_eq(tag).to_bitmask() as u32
+        });
         std::iter::from_fn(move || {
             let position = mask.trailing_zeros() as usize;
             mask &= mask.wrapping_sub(1);
@@ -42,35 +50,16 @@ impl Bucket {
         })
     }
 
-    #[cfg(target_arch = "x86_64")]
+    /// How many entries found this bucket full and went on to a later one.
     #[inline(always)]
-    fn mask(&self, tag: u8) -> u32 {
-        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_load_si128, _mm_movemask_epi8, _mm_set1_epi8};
-        // SAFETY: every x86-64 processor has SSE2, and a bucket starts with 16 aligned, set bytes.
-        unsafe {
-            let tags = _mm_load_si128(std::ptr::from_ref(self).cast());
-            _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8(tag as i8))) as u32
-        }
+    fn passed(&self) -> u32 {
+        let [.., a, b, c, d] = self.head;
+        u32::from_le_bytes([a, b, c, d])
     }
 
-    #[cfg(not(target_arch = "x86_64"))]
     #[inline(always)]
-    fn mask(&self, tag: u8) -> u32 {
-        self.portable_mask(tag)
-    }
-
-    /// Compares eight tags at a time within a word, then gathers one bit from each byte.
-    #[cfg(any(test, not(target_arch = "x86_64")))]
-    #[inline(always)]
-    fn portable_mask(&self, tag: u8) -> u32 {
-        const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
-        let eight_from = |start: usize| {
-            let word = u64::from_le_bytes(std::array::from_fn(|at| self.tags[start + at]));
-            let differing = word ^ u64::from_ne_bytes([tag; 8]);
-            let equal = !(((differing & LOW) + LOW) | differing | LOW);
-            (((equal >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32) << start
-        };
-        eight_from(0) | eight_from(WIDTH - 8)
+    fn set_passed(&mut self, count: u32) {
+        self.head[WIDTH..].copy_from_slice(&count.to_le_bytes());
     }
 }
 
@@ -125,7 +114,7 @@ impl HashIndex {
                     return Some(bucket.slots[position]);
                 }
             }
-            if bucket.passed == 0 {
+            if bucket.passed() == 0 {
                 break;
             }
             at = self.after(at);
@@ -140,10 +129,10 @@ impl HashIndex {
         loop {
             let bucket = &mut self.buckets[at];
             if let Some(position) = bucket.matching(VACANT).next() {
-                (bucket.tags[position], bucket.slots[position]) = (tag, slot);
+                (bucket.head[position], bucket.slots[position]) = (tag, slot);
                 return;
             }
-            bucket.passed += 1;
+            bucket.set_passed(bucket.passed() + 1);
             at = self.after(at);
         }
     }
@@ -156,10 +145,10 @@ impl HashIndex {
         loop {
             let bucket = &mut self.buckets[at];
             if let Some(position) = bucket.matching(tag).find(|&at| bucket.slots[at] == slot) {
-                bucket.tags[position] = VACANT;
+                bucket.head[position] = VACANT;
                 return;
             }
-            bucket.passed -= 1;
+            bucket.set_passed(bucket.passed() - 1);
             at = self.after(at);
         }
     }
@@ -195,11 +184,10 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn both_ways_of_matching_tags_agree(tags: [u8; WIDTH], pick in 0..WIDTH, flip in 0..2u8) {
-            let (bucket, tag) = (Bucket { tags, ..Bucket::default() }, tags[pick] ^ flip);
-            let expected: Vec<usize> = (0..WIDTH).filter(|&at| tags[at] == tag).collect();
+        fn matching_tags_equals_a_scan(head: [u8; 16], pick in 0..16usize, flip in 0..2u8) {
+            let (bucket, tag) = (Bucket { head, ..Bucket::default() }, head[pick] ^ flip);
+            let expected: Vec<usize> = (0..WIDTH).filter(|&at| head[at] == tag).collect();
             assert_eq!(bucket.matching(tag).collect::<Vec<_>>(), expected);
-            assert_eq!(bucket.portable_mask(tag), expected.iter().map(|at| 1 << at).sum::<u32>());
         }
     }
 }

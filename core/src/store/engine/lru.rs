@@ -28,13 +28,18 @@ impl<P: Payload> Engine<P> {
             item.mark(FETCHED);
         } else if item.place() == COLD {
             item.time = self.now;
-            let (class, _) = self.listing(slot);
-            self.classes[class].counters.moves_to_warm += 1;
-            self.requeue(slot, WARM);
+            self.warm_from_cold(slot);
         } else {
             item.time = self.now;
             item.mark(ACTIVE);
         }
+    }
+
+    #[inline(never)]
+    fn warm_from_cold(&mut self, slot: Slot) {
+        let (class, _) = self.listing(slot);
+        self.classes[class].counters.moves_to_warm += 1;
+        self.requeue(slot, WARM);
     }
 
     /// Notes a use that is not a read: a refused `add`, or a counter changed in place.

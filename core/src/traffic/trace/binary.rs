@@ -63,7 +63,7 @@ impl Records {
 
 #[inline]
 fn bytes_at<const N: usize>(record: &[u8; 24], offset: usize) -> [u8; N] {
-    std::array::from_fn(|index| record[offset + index])
+    *record[offset..].first_chunk().expect("the field lies within its record")
 }
 
 impl Decoder for Records {

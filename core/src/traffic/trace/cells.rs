@@ -40,6 +40,11 @@ impl TimeUnit {
             Self::Nanoseconds => count / 1000,
         }
     }
+
+    #[inline]
+    fn micros_with_fraction(self, whole: u64, millionths: u64) -> u64 {
+        self.micros(whole).saturating_add(self.micros(millionths) / 1_000_000)
+    }
 }
 
 /// One field of a row: `len` bytes at the start of `rest`, which goes on for at least 16 more.
@@ -71,7 +76,18 @@ impl<'a> Cell<'a> {
     /// A time in microseconds, from a number of `unit`s or a date.
     #[inline(always)]
     pub(super) fn time(self, unit: TimeUnit) -> Result<u64> {
-        self.digits().map_or_else(|| spelled_time(self.bytes(), unit), |it| Ok(unit.micros(it)))
+        let plain = self.digits().map(|count| unit.micros(count)).or_else(|| self.decimal(unit));
+        plain.map_or_else(|| spelled_time(self.bytes(), unit), Ok)
+    }
+
+    /// The microseconds in plain digits with a point and up to six more.
+    #[inline(always)]
+    fn decimal(self, unit: TimeUnit) -> Option<u64> {
+        const SCALES: [u64; 6] = [100_000, 10_000, 1000, 100, 10, 1];
+        let places = self.bytes().iter().rev().position(|&byte| byte == b'.')?;
+        let (scale, point) = (SCALES.get(places.checked_sub(1)?)?, self.len - places - 1);
+        let millionths = eight_digits(&self.rest[point + 1..], places)? * scale;
+        Some(unit.micros_with_fraction(Self { len: point, ..self }.digits()?, millionths))
     }
 
     /// A size in bytes. An empty cell is 0.
@@ -171,7 +187,7 @@ fn spelled_time(cell: &[u8], unit: TimeUnit) -> Result<u64> {
         let millionths =
             digits.try_fold(0, |sum, digit| Some(sum * 10 + char::from(digit).to_digit(10)?))?;
         let whole = whole.parse().ok().filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()))?;
-        Some(unit.micros(whole).saturating_add(unit.micros(millionths.into()) / 1_000_000))
+        Some(unit.micros_with_fraction(whole, millionths.into()))
     };
     let scientific = |text| Some(unit.micros((1e6 * scientific(text)?).round() as u64) / 1_000_000);
     let date = |text: &str| {
@@ -252,6 +268,13 @@ mod tests {
             let padded = format!("{text},9999999999999999");
             let expected = text.parse().ok().filter(|_| text.len() <= 16);
             assert_eq!(Cell { rest: padded.as_bytes(), len: text.len() }.digits(), expected);
+        }
+
+        #[test]
+        fn both_ways_of_reading_a_time_agree(text in "[0-9]{0,17}[.,]?[0-9.]{0,8}", unit in 0..4usize) {
+            let (padded, unit) = (format!("{text},9999999999999999"), TimeUnit::ALL[unit]);
+            let quick = Cell { rest: padded.as_bytes(), len: text.len() }.time(unit);
+            assert_eq!(quick, spelled_time(text.as_bytes(), unit));
         }
     }
 }

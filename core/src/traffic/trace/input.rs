@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
@@ -122,20 +123,32 @@ impl Input {
         self.start = (self.start + bytes).min(self.end);
     }
 
-    /// The next line without its ending, or nothing once the window needs a refill.
-    #[inline]
-    pub(super) fn next_line(&mut self) -> Result<Option<&[u8]>> {
-        if self.whole_lines() == 0 {
-            return Ok(None);
+    /// Passes each line in the window, without its ending, to `visit` while that returns true.
+    /// An error gets the file and line.
+    #[inline(always)]
+    pub(super) fn visit_lines(
+        &mut self,
+        mut visit: impl FnMut(&[u8]) -> Result<bool>,
+    ) -> Result<()> {
+        let (data, whole_lines) = (self.padded(), self.whole_lines());
+        let (mut start, mut line, mut outcome) = (0, self.line, Ok(true));
+        // Lines are short, so one look at a block finds the ends of several.
+        let (mut block, mut ends) = (0, line_feeds(data));
+        while start < whole_lines && matches!(outcome, Ok(true)) {
+            while ends == 0 {
+                block += 64;
+                ends = line_feeds(&data[block..]);
+            }
+            let end = block + ends.trailing_zeros() as usize;
+            outcome = match end - start {
+                MAX_LINE_BYTES.. => Err(line_too_long()),
+                _ => visit(without_mark(without_return(&data[start..end]))),
+            };
+            (start, line, ends) = (end + 1, line + 1, ends & (ends - 1));
         }
-        let len = memchr::memchr(b'\n', self.padded()).unwrap_or_default();
-        self.line += 1;
-        if len >= MAX_LINE_BYTES {
-            return Err(line_too_long().in_file(&self.name).at_line(self.line));
-        }
-        let start = self.start;
-        self.consume(len + 1);
-        Ok(Some(without_return(&self.window[start..start + len])))
+        self.consume(start);
+        self.line = line;
+        outcome.map(drop).map_err(|error| error.in_file(&self.name).at_line(line))
     }
 
     /// Whether the file has no more than what is in the window.
@@ -159,9 +172,7 @@ impl Input {
 
     /// Steps over a byte-order mark, and refuses what is plainly not lines of text.
     pub(super) fn expect_text(&mut self) -> Result<()> {
-        if self.data().starts_with("\u{feff}".as_bytes()) {
-            self.consume(3);
-        }
+        self.consume(self.data().len() - without_mark(self.data()).len());
         let data = self.data();
         let reason = match data {
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the file is UTF-16 or UTF-32; save it as UTF-8",
@@ -178,8 +189,22 @@ impl Input {
     }
 }
 
+/// One bit for each line feed in the first 64 of `bytes`.
+#[inline(always)]
+fn line_feeds(bytes: &[u8]) -> u64 {
+    dispatch!(Level::baseline(), simd => {
+        u8x64::from_slice(simd, &bytes[..64]).simd_eq(b'\n').to_bitmask()
+    })
+}
+
 pub(super) fn line_too_long() -> Error {
     Error::limit(format!("the line is longer than {} KiB", MAX_LINE_BYTES >> 10))
+}
+
+/// Files that were joined have a byte-order mark at the start of each one's first line.
+#[inline]
+fn without_mark(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
 }
 
 #[inline]

@@ -14,13 +14,12 @@ pub(super) struct KeyLines(pub(super) Input);
 impl Decoder for KeyLines {
     fn decode(&mut self, sink: &mut Sink) -> Result<bool> {
         self.0.refill()?;
-        while sink.room() > 0
-            && let Some(key) = self.0.next_line()?
-        {
-            if sink.check_key(key) {
+        self.0.visit_lines(|key| {
+            if sink.check_key(key) && sink.room() > 0 {
                 sink.push(Access::get(key), key);
             }
-        }
+            Ok(sink.room() > 0)
+        })?;
         Ok(self.0.is_finished())
     }
 
@@ -78,9 +77,7 @@ impl TextFile {
     /// `visit` gets the file and line.
     pub fn read_some(&mut self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<bool> {
         self.0.refill()?;
-        while let Some(line) = self.0.next_line()? {
-            visit(line).map_err(|error| error.in_file(&self.0.name).at_line(self.0.line))?;
-        }
+        self.0.visit_lines(|line| visit(line).map(|()| true))?;
         Ok(self.0.is_finished())
     }
 

@@ -3,16 +3,14 @@
 use super::Fields;
 use crate::traffic::stream::{BATCH, Remarks};
 use crate::traffic::{
-    Access, Batch, DEFAULT_RATE, DEFAULT_VALUE_SIZE, Reading, Traffic, ttl_seconds, value_bytes,
+    Access, Batch, DEFAULT_RATE, DEFAULT_VALUE_SIZE, MAX_SPAN, Reading, Traffic, ttl_seconds,
+    value_bytes,
 };
 use crate::units::{Duration, Rate};
 use crate::{Code, Error, Result};
 
 /// A row may come this long after a later one. More means that the trace is not sorted.
 const MAX_LATENESS: Duration = Duration::seconds(300);
-
-/// The longest trace: a century, which a server's 32-bit clock can still count.
-const MAX_SPAN: Duration = Duration::seconds(100 * 365 * 86_400);
 
 pub(super) struct Sink {
     pub(super) batch: Batch,

@@ -236,9 +236,12 @@ impl Decoder for WatchLog {
             let Some(mut turn) = turns.peek_mut().filter(|_| sink.room() > 0) else { break };
             let Reverse((_, file)) = *turn;
             let input = &mut inputs[file];
-            if let Some(line) = input.next_line()?
-                && let Err(error) = state.read(line, file, sink)
-            {
+            let mut read = Ok(());
+            input.visit_lines(|line| {
+                read = state.read(line, file, sink);
+                Ok(false)
+            })?;
+            if let Err(error) = read {
                 sink.bad_row(error.in_file(&input.name).at_line(input.line))?;
             }
             input.refill()?;

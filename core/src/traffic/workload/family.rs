@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::thinning::Pooling;
 use crate::report::{count, percent};
 use crate::request::{OneOrMany, parse, via_json};
 use crate::store::rules::MAX_KEY_LEN;
@@ -231,7 +232,7 @@ pub(super) struct Family {
     operations: Weighted<Op>,
     pub(super) in_words: String,
     keys: u64,
-    alpha: f64,
+    pooling: Option<Pooling>,
 }
 
 impl Family {
@@ -290,26 +291,23 @@ impl Family {
             count(keys),
             percent(reads / (reads + writes + deletes)),
         );
-        Ok(Self { template, popularity, sizes, ttls, operations, in_words, keys, alpha })
+        Ok(Self { template, popularity, sizes, ttls, operations, in_words, keys, pooling: None })
     }
 
     pub(super) fn keys(&self) -> u64 {
         self.keys
     }
 
-    /// Keeps `share` of the keys, and returns their share of the family's requests.
-    pub(super) fn thin(&mut self, share: f64) -> Result<f64> {
-        let (kept, requests) = super::thinning::thin(self.keys, self.alpha, share);
-        if kept < self.keys {
-            self.popularity = Zipf::new(kept, self.alpha)?;
-        }
-        Ok(requests)
+    /// Keeps `share` of the keys.
+    pub(super) fn thin(&mut self, share: f64) {
+        self.pooling = Pooling::new(self.keys, share);
     }
 
     /// Draws a request, and leaves its key in `key`.
     #[inline]
     pub(super) fn draw(&self, random: &mut Random, salt: u64, key: &mut Vec<u8>) -> Access {
-        self.template.write(self.popularity.sample(random), key);
+        let rank = self.popularity.sample(random);
+        self.template.write(self.pooling.map_or(rank, |pooling| pooling.key_of(rank)), key);
         Access { op: *self.operations.sample(random), ..self.read(key, salt) }
     }
 

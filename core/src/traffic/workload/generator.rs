@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::family::{Family, Template};
 use super::pace::Pace;
-use super::{Thinned, Thinning, TtlShare, ValueSizes, Workload, preset};
+use super::{Thinning, TtlShare, ValueSizes, Workload, preset};
 use crate::protocol::MAX_KEY_LEN;
 use crate::report::plural;
 use crate::request::OneOrMany;
@@ -132,8 +132,8 @@ fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Gen
     let by_count = traffic.requests.or(workload.requests).map(|count| count as f64 / rate.0);
     let by_count = by_count.map(|seconds| Duration((seconds * 1e6).ceil() as u64));
     origin.length = workload.duration.into_iter().chain(by_count).min();
-    origin.thinned = Some(thinned).filter(|thinned| thinned.keys < 1.0);
-    scans.iter_mut().for_each(|scan| scan.keys = (scan.keys as f64 * thinned.keys).round() as u64);
+    origin.thinned = Some(thinned).filter(|&share| share < 1.0);
+    scans.iter_mut().for_each(|scan| scan.keys = (scan.keys as f64 * thinned).round() as u64);
     if reading.warming {
         (daily, bursts, scans) = Default::default();
     }
@@ -146,7 +146,7 @@ fn build(workload: Workload, traffic: &Traffic, reading: Reading) -> Result<(Gen
         scans: scans.into_iter().map(running).collect(),
         scan_template: Template::new("scan:{}", scan_key_size)?,
         scanned: 0,
-        pace: Pace::new(Rate(rate.0 * thinned.requests), daily, bursts),
+        pace: Pace::new(Rate(rate.0 * thinned), daily, bursts),
         random: Random::new(if reading.warming { !seed } else { seed }),
         salt: mix(seed),
         keeps_keys: reading.keys,
@@ -188,7 +188,7 @@ fn families(
     workload: &Workload,
     traffic: &Traffic,
     thinning: Thinning,
-) -> Result<(Vec<Family>, Weighted<usize>, Thinned)> {
+) -> Result<(Vec<Family>, Weighted<usize>, f64)> {
     let defaults = workload.family.or(&workload.preset.map(|it| it.family()).unwrap_or_default());
     let overrides = super::KeyFamily {
         value_size: traffic.value_size.map(ValueSizes::Fixed),
@@ -206,13 +206,8 @@ fn families(
         families.push(built.map_err(|error| error.in_field(format!("families[{index}]")))?);
         shares.push((index, family.share.unwrap_or(1.0)));
     }
-    let keys = thinning.share_of(families.iter().map(|family| family.keys() as f64).sum());
-    let total = |shares: &[(usize, f64)]| shares.iter().map(|&(_, share)| share).sum::<f64>();
-    let whole = total(&shares);
-    for (family, (_, share)) in families.iter_mut().zip(&mut shares) {
-        *share *= family.thin(keys)?;
-    }
-    let thinned = Thinned { keys, requests: total(&shares) / whole };
+    let thinned = thinning.share_of(families.iter().map(|family| family.keys() as f64).sum());
+    families.iter_mut().for_each(|family| family.thin(thinned));
     Ok((families, Weighted::new(shares).map_err(|error| error.in_field("families"))?, thinned))
 }
 

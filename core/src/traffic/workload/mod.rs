@@ -15,7 +15,7 @@ pub use generator::Scan;
 pub(super) use generator::open;
 pub use pace::{Burst, DailyCycle};
 pub use preset::WorkloadPreset;
-pub use thinning::{Thinned, Thinning};
+pub use thinning::Thinning;
 
 use crate::request::{Source, parse, parse_toml, via_json};
 use crate::units::{Duration, Rate};

@@ -1,7 +1,7 @@
 //! A sample of a workload's keys, made without generating the requests for the others.
 //!
-//! Every k-th rank of a Zipf law follows the same law, so the sample is a smaller workload at a
-//! lower rate.
+//! Neighbouring ranks are pooled, and one key with their mean rate stands for them. The sample thus
+//! has the same share of the keys, of the requests, and of the requests for the hottest keys.
 
 /// How many of a workload's keys to keep.
 #[derive(Clone, Copy, Debug)]
@@ -16,15 +16,6 @@ impl Default for Thinning {
     fn default() -> Self {
         Self::ToShare(1.0)
     }
-}
-
-/// What is left of a workload.
-#[derive(Clone, Copy, Debug)]
-pub struct Thinned {
-    /// The share of its keys.
-    pub keys: f64,
-    /// The share of its requests.
-    pub requests: f64,
 }
 
 impl Thinning {
@@ -43,21 +34,27 @@ impl Thinning {
     }
 }
 
-/// The keys kept of a family, and their share of its requests.
-pub(super) fn thin(keys: u64, alpha: f64, share: f64) -> (u64, f64) {
-    if share >= 1.0 {
-        return (keys, 1.0);
-    }
-    let kept = ((keys as f64 * share).round() as u64).max(1);
-    (kept, libm::pow(share, alpha) * harmonic(kept, alpha) / harmonic(keys, alpha))
+/// Which key of the sample stands for each rank of a family.
+#[derive(Clone, Copy)]
+pub(super) struct Pooling {
+    share: f64,
+    /// About this many of the hottest ranks stay apart, and pools widen gradually after them. One
+    /// pool of them all would put a third of the traffic on a single server.
+    apart: f64,
 }
 
-/// The sum of `rank^-alpha`: term by term for the first ranks, and as an integral for the rest.
-fn harmonic(ranks: u64, alpha: f64) -> f64 {
-    let exact = ranks.min(1000);
-    let head: f64 = (1..=exact).map(|rank| libm::pow(rank as f64, -alpha)).sum();
-    let (from, power) = (exact as f64 + 0.5, 1.0 - alpha);
-    let span = libm::log((ranks as f64 + 0.5) / from);
-    head + libm::pow(from, power)
-        * if power == 0.0 { span } else { libm::expm1(power * span) / power }
+impl Pooling {
+    /// The pooling that leaves `share` of `keys`, or nothing if that is all of them.
+    pub(super) fn new(keys: u64, share: f64) -> Option<Self> {
+        // Narrow pools add keys, and this holds those to about 1% of the sample.
+        let apart = (keys as f64 * share / 1500.0).clamp(1.0, 64.0);
+        (share < 1.0).then_some(Self { share, apart })
+    }
+
+    #[inline]
+    pub(super) fn key_of(self, rank: u64) -> u64 {
+        let pool =
+            self.share * rank as f64 + self.apart * libm::log(1.0 + rank as f64 / self.apart);
+        rank.min(pool.round() as u64)
+    }
 }

@@ -42,13 +42,8 @@ pub(super) struct Found {
 
 impl Found {
     pub(super) fn of(sweep: &Sweep, index: usize) -> Self {
-        let (plan, mut trial) = (&sweep.plans[index], sweep.trial(index));
-        let usage: Vec<_> = sweep.usage(index).collect();
-        if trial.evicts {
-            trial.tally = trial.tally.crowded_with(usage.iter().map(|it| it.items).sum());
-            trial.estimate = trial.tally.estimate(plan.sample);
-        }
-        Self { mib: mib(plan), trial, usage }
+        let usage = sweep.usage(index).collect();
+        Self { mib: mib(&sweep.plans[index]), trial: sweep.trial(index), usage }
     }
 }
 

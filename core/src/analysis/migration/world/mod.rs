@@ -2,15 +2,16 @@
 
 mod serve;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
+use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use super::copying::{Copying, KeyNames, Transfer};
 use super::script::{Action, Change, Handover};
 use crate::Result;
 use crate::placement::{Fleet, Server};
-use crate::replay::{Cache, CachePlan};
+use crate::replay::{Cache, CachePlan, check_fleet_size};
 use crate::traffic::fingerprint;
 use crate::units::Duration;
 
@@ -38,7 +39,6 @@ impl Counts {
 /// A server that is, or once was, in some list or spare pool.
 #[derive(Clone, Debug)]
 struct Machine {
-    identity: String,
     name: String,
     in_use: bool,
     reachable: bool,
@@ -69,11 +69,14 @@ pub(super) struct World {
     plan: CachePlan,
     caches: Vec<Cache>,
     machines: Vec<Machine>,
+    by_identity: HashMap<String, usize, FixedState>,
     /// The oldest first.
     deployments: Vec<Deployment>,
+    /// Whether the lists may not yet know which servers are down. Telling them builds new rings.
+    lists_lag: bool,
     /// How often each key has been written since the fleet first changed. Before that no copy can
     /// be stale, so nothing is counted.
-    versions: Option<HashMap<u64, u32, foldhash::fast::FixedState>>,
+    versions: Option<HashMap<u64, u32, FixedState>>,
     copying: Option<Copying>,
     actions: VecDeque<(u64, Action)>,
     /// The servers' clock at time 0, which is how long they were warmed.
@@ -93,7 +96,9 @@ impl World {
             plan: plan.clone(),
             caches: vec![],
             machines: vec![],
+            by_identity: HashMap::default(),
             deployments: vec![],
+            lists_lag: false,
             versions: None,
             copying: None,
             actions: VecDeque::new(),
@@ -106,11 +111,12 @@ impl World {
         };
         let change = Change {
             fleet: fleet.clone(),
+            stage: None,
             rollout: Duration(0),
             hosts: 1.0,
             handover: Handover::Nothing,
         };
-        world.deploy(change, 0, &KeyNames::default())?;
+        world.deploy(change, 0, &KeyNames::default()).map_err(|error| error.in_field("fleet"))?;
         Ok(world)
     }
 
@@ -126,6 +132,11 @@ impl World {
 
     pub(super) fn next_action(&self) -> Option<u64> {
         self.actions.front().map(|&(at, _)| at)
+    }
+
+    /// How many servers have taken part so far.
+    pub(super) fn servers(&self) -> usize {
+        self.machines.len()
     }
 
     pub(super) fn server_names(&self) -> Vec<String> {
@@ -169,7 +180,7 @@ impl World {
                     let index = self.machine(&server, &server, now)?;
                     (self.machines[index].noticed_down, self.machines[index].stand_ins) =
                         (down, None);
-                    self.refresh_lists()?;
+                    self.lists_lag = true;
                 }
                 Action::StandIn { server, spares, ttl } => {
                     let spare = |number| {
@@ -188,18 +199,18 @@ impl World {
             }
             self.drop_old_lists(now)?;
         }
-        Ok(())
+        self.refresh_lists()
     }
 
     /// The index of a machine, which starts now if it is new.
     fn machine(&mut self, identity: &str, name: &str, now: u64) -> Result<usize> {
-        if let Some(index) = self.machines.iter().position(|machine| machine.identity == identity) {
+        if let Some(&index) = self.by_identity.get(identity) {
             return Ok(index);
         }
-        let (identity, name) = (identity.into(), name.into());
+        check_fleet_size(self.machines.len() + 1)?;
+        self.by_identity.insert(identity.into(), self.machines.len());
         self.machines.push(Machine {
-            identity,
-            name,
+            name: name.into(),
             in_use: false,
             reachable: true,
             noticed_down: false,
@@ -212,10 +223,12 @@ impl World {
 
     fn deploy(
         &mut self,
-        Change { fleet, rollout, hosts, handover }: Change,
+        Change { fleet, stage, rollout, hosts, handover }: Change,
         now: u64,
         names: &KeyNames,
     ) -> Result<()> {
+        self.refresh_lists()?;
+        let fleet = stage.map_or_else(|| Ok(fleet.clone()), |list| fleet.with_servers(list))?;
         let mut machines = Vec::new();
         for server in fleet.servers() {
             let index = self.machine(&server.identity(), &server.to_string(), now)?;
@@ -227,8 +240,9 @@ impl World {
             machines.push(index as u32);
         }
         let previous = self.deployments.last();
+        let listed: BTreeSet<_> = machines.iter().collect();
         self.has_departures |=
-            previous.is_some_and(|list| list.machines.iter().any(|old| !machines.contains(old)));
+            previous.is_some_and(|list| list.machines.iter().any(|old| !listed.contains(old)));
         let sent_as = |fleet: &Fleet| fingerprint(&fleet.route(b"k").sent.unwrap_or_default());
         let salt = previous.map_or(0, |list| list.salt ^ sent_as(&list.fleet) ^ sent_as(&fleet));
         let mut list = Deployment {
@@ -262,7 +276,8 @@ impl World {
         }
         self.deployed_at = list.start.saturating_add(list.rollout);
         self.deployments.push(list);
-        self.refresh_lists()
+        self.lists_lag = true;
+        Ok(())
     }
 
     /// The items that `next` gives to another server, or another name.
@@ -289,6 +304,9 @@ impl World {
 
     /// Tells every list's client which servers are known to be down.
     fn refresh_lists(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.lists_lag) {
+            return Ok(());
+        }
         for list in &mut self.deployments {
             let as_known = |(server, &index): (&Server, &u32)| Server {
                 down: self.machines[index as usize].noticed_down,
@@ -310,14 +328,17 @@ impl World {
         let Some(newest) = self.deployments.iter().rposition(everywhere) else { return Ok(()) };
         let unused =
             newest.saturating_sub(usize::from(now < self.deployments[newest].reads_old_until));
-        for index in
-            self.deployments.drain(..unused).flat_map(|list| list.machines).collect::<Vec<_>>()
-        {
-            if self.deployments.iter().all(|list| !list.machines.contains(&index)) {
-                let machine = &mut self.machines[index as usize];
-                (machine.in_use, machine.stand_ins) = (false, None);
-                self.caches[index as usize] = Cache::new(&self.plan, self.epoch + now)?;
+        let dropped = self.deployments.drain(..unused).flat_map(|list| list.machines);
+        let mut idle: BTreeSet<u32> = dropped.collect();
+        for index in self.deployments.iter().flat_map(|list| &list.machines) {
+            if idle.is_empty() {
+                break;
             }
+            idle.remove(index);
+        }
+        for index in idle.into_iter().map(|index| index as usize) {
+            (self.machines[index].in_use, self.machines[index].stand_ins) = (false, None);
+            self.caches[index] = Cache::new(&self.plan, self.epoch + now)?;
         }
         Ok(())
     }

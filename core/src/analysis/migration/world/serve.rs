@@ -1,10 +1,11 @@
 //! How one request is served.
 
 use super::{Counts, Deployment, GROUPS, Machine, World};
+use crate::placement::{NOWHERE, SharedKeys};
 use crate::replay::{Cache, Outcome, drive};
 use crate::store::ShadowItem;
 use crate::traffic::random::{mix, unit};
-use crate::traffic::{Access, Note, Op, Slice};
+use crate::traffic::{Access, Note, Op};
 
 /// A request as one machine gets it.
 #[derive(Clone, Copy)]
@@ -34,86 +35,83 @@ impl Deployment {
     }
 }
 
+/// Where a request goes: its own server, any other that it concerns, and whether a read that
+/// misses goes on to that one.
+type Routes = (Option<Routed>, Option<Routed>, bool);
+
+/// The routes from the application host at `host`, while several lists are about.
+fn routes_among(
+    lists: &[Deployment],
+    (host, time): (f64, u64),
+    route: impl Fn(&Deployment) -> Option<Routed>,
+) -> Routes {
+    let held = lists.iter().rposition(|list| list.has_reached(host, time)).unwrap_or(0);
+    let reads_old = held > 0 && time < lists[held].reads_old_until;
+    let other = if reads_old {
+        lists.get(held - 1)
+    } else {
+        lists.get(held + 1).filter(|next| next.mirrored)
+    };
+    let own = route(&lists[held]);
+    let place = |routed: &Routed| (routed.machine, routed.request.id);
+    let other = other.and_then(route).filter(|other| Some(place(other)) != own.as_ref().map(place));
+    (own, other, reads_old)
+}
+
 impl World {
-    pub(in crate::analysis::migration) fn play(&mut self, slice: Slice<'_>) {
+    pub(in crate::analysis::migration) fn play(&mut self, requests: &[Access], keys: &SharedKeys) {
         for Deployment { fleet, owners, machines, .. } in &mut self.deployments {
-            owners.resize(slice.requests.len(), 0);
-            fleet.locate_batch(slice.keys, owners);
-            owners
-                .iter_mut()
-                .filter(|owner| **owner >= 0)
-                .for_each(|owner| *owner = machines[*owner as usize] as i32);
+            owners.resize(requests.len(), 0);
+            fleet.locate_shared(keys, owners);
+            for owner in owners {
+                *owner = machines.get(*owner as usize).map_or(NOWHERE, |&machine| machine as i32);
+            }
         }
-        let Self {
-            caches,
-            machines,
-            deployments,
-            versions,
-            copying,
-            counts,
-            epoch,
-            requests_seen,
-            ..
-        } = self;
-        let Some(newest) = deployments.last() else { return };
-        drive(
-            caches,
-            slice.requests,
-            |index| newest.owners[index],
-            |caches, index| {
-                let time = slice.requests[index].time;
-                let request = Access { time: *epoch + time, ..slice.requests[index] };
-                if copying.as_mut().is_some_and(|copy| {
-                    !copy.advance(time, request.time, caches, |index| {
-                        machines[index as usize].reachable
-                    })
-                }) {
-                    *copying = None;
+        match (self.deployments.len(), &self.copying) {
+            (0, _) => {}
+            (1, None) => self.serve::<true>(requests),
+            _ => self.serve::<false>(requests),
+        }
+        self.requests_seen += requests.len() as u64;
+    }
+
+    /// `SETTLED` means one list and no copying, which is how a world spends most of its time.
+    #[inline(never)]
+    fn serve<const SETTLED: bool>(&mut self, requests: &[Access]) {
+        let Self { caches, machines, deployments, versions, copying, counts, .. } = self;
+        let (epoch, requests_seen) = (self.epoch, self.requests_seen);
+        let (newest, machines) = (&deployments[deployments.len() - 1], machines.as_slice());
+        let owners = &newest.owners[..requests.len()];
+        let serve = |caches: &mut [Cache], index: usize| {
+            let time = requests[index].time;
+            let request = Access { time: epoch + time, ..requests[index] };
+            let route = |list: &Deployment| list.route(index, &request, machines);
+            let (own, other, reads_other) = if SETTLED {
+                (newest.route(index, &request, machines), None, false)
+            } else {
+                let reachable = |index: u32| machines[index as usize].reachable;
+                copying.take_if(|copy| !copy.advance(time, request.time, caches, reachable));
+                routes_among(deployments, (unit(mix(requests_seen + index as u64)), time), route)
+            };
+            let version =
+                versions.as_ref().and_then(|all| all.get(&request.id)).copied().unwrap_or(0);
+            if request.op == Op::Get {
+                match read(caches, counts, own, other.filter(|_| reads_other), version) {
+                    Some(stamp) => counts.stale_reads += u64::from(stamp != version),
+                    None => counts.misses_by_group[request.id as usize % GROUPS] += 1,
                 }
-                let (own, other, reads_other) = match deployments.as_slice() {
-                    [only] => (only.route(index, &request, machines), None, false),
-                    lists => {
-                        let host = unit(mix(*requests_seen + index as u64));
-                        let held = lists
-                            .iter()
-                            .rposition(|list| list.has_reached(host, time))
-                            .unwrap_or(0);
-                        let reads_old = held > 0 && time < lists[held].reads_old_until;
-                        let other = if reads_old {
-                            lists.get(held - 1)
-                        } else {
-                            lists.get(held + 1).filter(|next| next.mirrored)
-                        };
-                        let own = lists[held].route(index, &request, machines);
-                        let place = |routed: &Routed| (routed.machine, routed.request.id);
-                        let other = other.and_then(|list| list.route(index, &request, machines));
-                        (
-                            own,
-                            other.filter(|other| Some(place(other)) != own.as_ref().map(place)),
-                            reads_old,
-                        )
+            } else {
+                let stamp = match versions {
+                    Some(versions) if outdates_copies(&request) => {
+                        versions.insert(request.id, version.wrapping_add(1));
+                        version.wrapping_add(1)
                     }
+                    _ => version,
                 };
-                let version =
-                    versions.as_ref().and_then(|all| all.get(&request.id)).copied().unwrap_or(0);
-                if request.op == Op::Get {
-                    match read(caches, counts, own, other.filter(|_| reads_other), version) {
-                        Some(stamp) => counts.stale_reads += u64::from(stamp != version),
-                        None => counts.misses_by_group[request.id as usize % GROUPS] += 1,
-                    }
-                } else {
-                    let stamp = match versions {
-                        Some(versions) if outdates_copies(&request) => {
-                            versions.insert(request.id, version.wrapping_add(1));
-                            version.wrapping_add(1)
-                        }
-                        _ => version,
-                    };
-                    write(caches, counts, [own, other], version, stamp);
-                }
-            },
-        );
-        *requests_seen += slice.requests.len() as u64;
+                write(caches, counts, [own, other], version, stamp);
+            }
+        };
+        drive(caches, requests, |index| owners[index], serve);
     }
 }
 
@@ -128,7 +126,9 @@ fn read(
 ) -> Option<u32> {
     if let Some(Routed { machine, request }) = &own {
         counts.requests[*machine] += 1;
-        caches[*machine].advance_to(request.time);
+        if old.is_some() {
+            caches[*machine].advance_to(request.time);
+        }
     }
     if let Some(old) =
         old.filter(|_| own.is_none_or(|own| caches[own.machine].peek(own.request.id).is_none()))
