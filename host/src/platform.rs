@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use atomic_write_file::AtomicWriteFile;
 use memtwin_core::host::{Output, Platform, Stream, Task};
 use memtwin_core::{Code, Error, Host, Result};
-use rayon::prelude::*;
 
 /// A host with this machine's files and cores. `RAYON_NUM_THREADS` limits the cores.
 pub fn native_host() -> Host {
@@ -67,8 +67,15 @@ impl Platform for Native {
         std::thread::spawn(task);
     }
 
+    /// The caller works too, and so starts without waiting for a thread to wake.
     fn run_all(&self, tasks: Vec<Task<'_>>) {
-        tasks.into_par_iter().with_max_len(1).for_each(|task| task());
+        let workers = tasks.len().min(self.threads());
+        let waiting = Mutex::new(tasks.into_iter());
+        let work = || std::iter::from_fn(|| waiting.lock().ok()?.next()).for_each(|task| task());
+        rayon::in_place_scope(|scope| {
+            (1..workers).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
     }
 }
 

@@ -131,7 +131,7 @@ impl Request for SyncCompareRequest {
             let repeated = loaded.iter().filter(|other| other.name == *name).count() > 1;
             let name = if repeated { format!("{name} ({})", index + 1) } else { name.clone() };
             let search = Search::new(setup, DEFAULT_MAX_STATES, [Some(SyncLifetime::Permanent); 4]);
-            entries.push((name, search, Runs::new(plan, self.runs, self.seed)?));
+            entries.push((name, search, Runs::new(plan, self.runs, self.seed, host)?));
         }
         let (_, _, runs) = &entries[0];
         let mut assumptions = runs.assumptions();

@@ -4,22 +4,27 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::estimate::SyncEstimate;
+use crate::host::Task;
 use crate::report::ratio;
 use crate::sync::model::Program;
 use crate::sync::script::SyncDivergence;
 use crate::sync::simulate::{Counter, Counts, Plan, Run, Spells, Tally};
 use crate::units::Duration;
-use crate::{Error, Result};
+use crate::{Error, Host, Result};
 
 const DEFAULT_RUNS: u32 = 5;
 const MAX_RUNS: u32 = 1000;
+/// Each run under way holds a whole database and its caches.
+const MAX_THREADS: usize = 8;
 
-/// Independent runs, one after another so that memory holds only one.
+/// Independent runs, in waves so that memory holds about one for each thread.
 pub(super) struct Runs {
     pub plan: Plan,
     pub count: u32,
     seed: u64,
-    current: Option<Run>,
+    host: Host,
+    /// The runs under way, and whether each is over.
+    wave: Vec<(Run, Result<bool>)>,
     done: Vec<Tally>,
     /// Summed over the runs.
     timeline: Vec<Counts>,
@@ -114,7 +119,7 @@ pub(super) struct SyncInterval {
 }
 
 impl Runs {
-    pub(super) fn new(plan: Plan, count: Option<u32>, seed: u64) -> Result<Self> {
+    pub(super) fn new(plan: Plan, count: Option<u32>, seed: u64, host: &Host) -> Result<Self> {
         let count = count.unwrap_or(DEFAULT_RUNS);
         if !(1..=MAX_RUNS).contains(&count) {
             let error = if count == 0 { Error::value } else { Error::limit };
@@ -123,30 +128,42 @@ impl Runs {
         if seed > 1 << 53 {
             return Err(Error::value("a seed is at most 2^53").in_field("seed"));
         }
-        Ok(Self { plan, count, seed, current: None, done: Vec::new(), timeline: Vec::new() })
+        let (wave, done, timeline) = Default::default();
+        Ok(Self { plan, count, seed, host: host.clone(), wave, done, timeline })
     }
 
-    /// Handles up to `events` events, and says whether every run is over.
+    /// Handles up to `events` events on each thread, and says whether every run is over.
     pub(super) fn advance(&mut self, events: u64) -> Result<bool> {
-        let number = self.done.len() as u32;
-        if number == self.count {
-            return Ok(true);
+        let Self { plan, wave, .. } = self;
+        let threads = self.host.platform().threads().min(MAX_THREADS);
+        if wave.is_empty() {
+            // The last wave takes in the remainder, and its runs take turns.
+            let left = self.count as usize - self.done.len();
+            let numbers =
+                (self.done.len() as u32..).take(if left < 2 * threads { left } else { threads });
+            wave.extend(numbers.map(|number| (Run::new(plan, self.seed, number), Ok(false))));
         }
-        let run = self.current.get_or_insert_with(|| Run::new(&self.plan, self.seed, number));
-        let over = run.advance(&self.plan, events)?;
-        if let Some((tally, timeline)) =
-            self.current.take_if(|_| over).map(|run| run.finish(&self.plan))
-        {
-            self.timeline.resize(timeline.len(), Counts::default());
-            self.timeline.iter_mut().zip(timeline).for_each(|(sum, counts)| *sum += counts);
-            self.done.push(tally);
+        let mut behind: Vec<_> = wave.iter_mut().filter(|(_, over)| *over == Ok(false)).collect();
+        behind.sort_by(|a, b| a.0.progress(plan).total_cmp(&b.0.progress(plan)));
+        let tasks = behind
+            .into_iter()
+            .take(threads)
+            .map(|(run, over)| Box::new(|| *over = run.advance(plan, events)) as Task<'_>);
+        self.host.platform().run_all(tasks.collect());
+        if wave.iter().try_fold(true, |all, (_, over)| over.clone().map(|over| all && over))? {
+            for (tally, timeline) in wave.drain(..).map(|(run, _)| run.finish(plan)) {
+                self.timeline.resize(timeline.len(), Counts::default());
+                self.timeline.iter_mut().zip(timeline).for_each(|(sum, counts)| *sum += counts);
+                self.done.push(tally);
+            }
         }
         Ok(self.done.len() as u32 == self.count)
     }
 
-    /// The runs that are done, with a fraction for the one under way.
+    /// The runs that are done, with a fraction for each one under way.
     pub(super) fn progress(&self) -> f64 {
-        self.done.len() as f64 + self.current.as_ref().map_or(0.0, |run| run.progress(&self.plan))
+        let under_way = self.wave.iter().map(|(run, _)| run.progress(&self.plan));
+        self.done.len() as f64 + under_way.sum::<f64>()
     }
 
     fn seconds(&self) -> f64 {

@@ -100,7 +100,7 @@ impl Request for SyncSimulateRequest {
         Ok(SimulateJob {
             name: loaded.name,
             seed: self.seed,
-            runs: Runs::new(plan, self.runs, self.seed)?,
+            runs: Runs::new(plan, self.runs, self.seed, host)?,
         })
     }
 }

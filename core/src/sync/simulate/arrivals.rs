@@ -65,7 +65,7 @@ impl Arrivals {
 
     fn refill(&mut self, plan: &Plan) {
         self.taken = 0;
-        let gaps: [f64; BATCH] = std::array::from_fn(|_| self.random.exponential(1.0));
+        let gaps: [f64; BATCH] = self.random.exponentials();
         for (index, gap) in gaps.into_iter().enumerate() {
             let program = *plan.requests.sample(&mut self.random);
             let role = &plan.roles[usize::from(program)];

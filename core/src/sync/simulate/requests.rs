@@ -24,7 +24,7 @@ impl Run {
     }
 
     /// An idle actor for `program`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn recruit(&mut self, program: usize) -> usize {
         let who = self.free.pop().map_or_else(
             || {
@@ -37,7 +37,7 @@ impl Run {
         who
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn launch(&mut self, plan: &Plan, who: usize, row: u32) {
         self.tally.programs[usize::from(self.world.actors[who].program)][0] += 1;
         self.world.start(&plan.model, who, row);
@@ -45,13 +45,20 @@ impl Run {
     }
 
     /// Decides when an actor's next step finishes, if it starts after `pause`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan_step(&mut self, plan: &Plan, who: usize, pause: u64) {
+        match self.world.next_of(&plan.model, who) {
+            Some(next) => self.time_step(plan, who, next, pause),
+            None => {
+                self.ticket(who);
+                self.free.push(who as u32);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn time_step(&mut self, plan: &Plan, who: usize, next: &Instruction, pause: u64) {
         use SyncOp::*;
-        let Some(next) = self.world.next_of(&plan.model, who) else {
-            self.ticket(who);
-            return self.free.push(who as u32);
-        };
         let start = self.world.now + pause;
         let times = match next.action.op {
             op if op.takes_key() || op == UploadNext => &plan.cache,
@@ -68,6 +75,7 @@ impl Run {
     }
 
     /// A query that times out still takes its slot: the database does not know that nobody waits.
+    #[inline(never)]
     fn query(&mut self, plan: &Plan, who: usize, step: &Instruction, start: u64) {
         let program = usize::from(self.world.actors[who].program);
         let request = plan.roles[program].request;
@@ -137,6 +145,7 @@ impl Run {
     }
 
     /// A step that may change a row, a lock or an entry.
+    #[inline(never)]
     fn change(&mut self, plan: &Plan, who: usize, next: &Instruction, twist: Twist, lasts: u64) {
         use SyncOp::*;
         let model = &plan.model;
@@ -191,6 +200,7 @@ impl Run {
     }
 
     /// What chance does to a step, and for how long.
+    #[inline(never)]
     fn draw_twist(&mut self, plan: &Plan, who: usize, next: &Instruction) -> (Twist, u64) {
         let actor = &self.world.actors[who];
         let flip = next.can_flip()
@@ -266,11 +276,14 @@ impl Run {
     }
 
     /// Lets the first who waits for a row try again. If it gets through, it wakes the next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake_next(&mut self, row: u32) {
-        if self.waiting.is_empty() {
-            return;
+        if !self.waiting.is_empty() {
+            self.wake_first_waiter(row);
         }
+    }
+
+    fn wake_first_waiter(&mut self, row: u32) {
         let Some(mut queue) = self.waiting.remove(&row) else { return };
         while let Some(Ticket { who, turn }) = queue.pop_front() {
             if self.flights[who as usize].turn == turn {

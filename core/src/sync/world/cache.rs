@@ -142,6 +142,7 @@ impl World {
         *cache.items.at(slot, model.at_first(cache.warm)) = item;
     }
 
+    #[inline(always)]
     pub(crate) fn caches_of(&self, only: Option<u8>) -> Range<u8> {
         only.map_or(0..self.caches.len() as u8, |cache| cache..cache + 1)
     }
@@ -193,10 +194,13 @@ impl World {
     #[inline(always)]
     pub(super) fn read(&mut self, model: &Model, who: usize, action: &Action, row: u32) -> Reply {
         self.actors[who].token = 0;
-        let serves = |&cache: &u8| self.caches[usize::from(cache)].serving;
-        let Some(cache) = self.caches_of(action.cache).find(serves) else {
-            return Reply::Failed(Failure::CacheDown);
-        };
+        let Range { start: mut cache, end } = self.caches_of(action.cache);
+        while !self.caches[usize::from(cache)].serving {
+            cache += 1;
+            if cache == end {
+                return Reply::Failed(Failure::CacheDown);
+            }
+        }
         let slot = model.slot(row, action.family);
         let mut item = self.item(model, cache, slot);
         let mut lease = Lease::default();

@@ -70,7 +70,7 @@ impl World {
     }
 
     /// Starts an actor's program on `row`, or its scan from there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(&mut self, model: &Model, who: usize, row: u32) {
         let program = self.program_of(model, who);
         self.actors[who].phase = Phase::Running;
@@ -107,7 +107,7 @@ impl World {
     }
 
     /// Takes a running actor's next step and moves its program on, unless the step is blocked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self, model: &Model, who: usize, twist: Twist) -> Reply {
         let program = self.program_of(model, who);
         let pc = self.actors[who].pc;
@@ -116,7 +116,11 @@ impl World {
         let plain = twist == Twist::default()
             && !instruction.action.replica
             && program.on != Starter::CacheStart;
-        let reply = if plain {
+        let reply = if plain && op.reads_cache() && self.journal.is_none() {
+            // Nearly every step of a simulation is one of these, which thus costs no call.
+            let row = instruction.action.row.unwrap_or(self.actors[who].row);
+            self.read(model, who, &instruction.action, row)
+        } else if plain {
             self.step(model, who, &instruction.action)
         } else {
             match self.twisted(model, who, instruction.action, twist) {
@@ -238,22 +242,28 @@ impl World {
     }
 
     /// Moves to the first step from `pc` on whose conditions hold.
-    #[inline]
-    fn go_to(&mut self, model: &Model, who: usize, mut pc: u16) {
+    #[inline(always)]
+    fn go_to(&mut self, model: &Model, who: usize, pc: u16) {
         let program = self.program_of(model, who);
-        loop {
-            let knows = self.knows(who);
-            while program.code.get(usize::from(pc)).is_some_and(|step| step.only_if & !knows != 0) {
-                pc += 1;
-            }
-            self.actors[who].pc = pc;
-            if usize::from(pc) < program.code.len() {
-                return;
-            }
-            match self.end_pass(model, who, program) {
-                Some(again) => pc = again,
-                None => return,
-            }
+        if !self.skip_to(program, who, pc) {
+            self.start_next_pass(model, who, program);
+        }
+    }
+
+    /// The same within one pass. It says whether there was such a step.
+    #[inline(always)]
+    fn skip_to(&mut self, program: &Program, who: usize, mut pc: u16) -> bool {
+        let knows = self.knows(who);
+        while program.code.get(usize::from(pc)).is_some_and(|step| step.only_if & !knows != 0) {
+            pc += 1;
+        }
+        self.actors[who].pc = pc;
+        usize::from(pc) < program.code.len()
+    }
+
+    #[inline(always)]
+    fn start_next_pass(&mut self, model: &Model, who: usize, program: &Program) {
+        while self.end_pass(model, who, program).is_some_and(|pc| !self.skip_to(program, who, pc)) {
         }
     }
 
@@ -283,7 +293,7 @@ impl World {
         (self.actors[who].phase == Phase::Running).then_some(0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, model: &Model, who: usize, program: &Program) {
         self.actors[who].phase = Phase::Done;
         if program.on == Starter::CacheStart && !model.serves_at_once {
