@@ -11,6 +11,9 @@ type Form = (ValueKind, u32, ValueEncoding);
 /// Java's `Integer`, which is read back as 32 bits.
 pub(super) const JAVA_INT: u32 = 0x200;
 
+/// An integer, with a mark that it was a `bool`.
+const PYLIBMC_BOOL: u32 = 0x8000_0002;
+
 /// A writer's forms, and the flags that it adds when it compresses.
 fn rules(writer: ValueClient) -> (Vec<Form>, Option<(u32, ValueCompression)>) {
     use ValueClient as C;
@@ -52,7 +55,7 @@ fn rules(writer: ValueClient) -> (Vec<Form>, Option<(u32, ValueCompression)>) {
         | C::PymemcacheCompressed
         | C::PythonMemcached
         | C::PythonMemcachedZlib => python(2, (Bool, 1, Pickle)),
-        C::Pylibmc | C::PylibmcZlib => python(4, (Bool, 0x8000_0002, Text)),
+        C::Pylibmc | C::PylibmcZlib => python(4, (Bool, PYLIBMC_BOOL, Text)),
         C::NodeMemcached => {
             vec![
                 (String, 0, Text),
@@ -115,6 +118,7 @@ pub fn explain(writer: ValueClient, stored: &Stored, kind: Option<ValueKind>) ->
         let is_text = || str::from_utf8(bytes).is_ok();
         let fits = match (encoding, &value) {
             (Text, Datum::Bytes(_)) => flags != 16 || is_text(),
+            (Text, Datum::Bool(_)) if flags == PYLIBMC_BOOL => matches!(bytes, b"0" | b"1"),
             (Binary, Datum::Float(number)) => !number.is_subnormal(),
             _ => value.kind().is_none_or(|found| found == own_kind),
         };
@@ -143,4 +147,18 @@ pub(super) fn sample(writer: ValueClient, kind: ValueKind) -> Option<Stored> {
         SizedZlib | SizedFastLz => b"\x80\x80\0\0",
     };
     Some(Stored { flags: flags | added, bytes: start.into(), expanded: Some((how, plain)) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pylibmc_writes_a_bool_only_as_a_digit() {
+        for (text, value) in [("1", Some(true)), ("0", Some(false)), ("", None), ("True", None)] {
+            let stored = Stored::new(PYLIBMC_BOOL, text.into()).unwrap();
+            let written = explain(ValueClient::Pylibmc, &stored, None);
+            assert_eq!(written.map(|written| written.value), value.map(Datum::Bool), "{text:?}");
+        }
+    }
 }
