@@ -32,7 +32,7 @@ function textOf(file: Uint8Array): string {
 export function asList(keys: Exclude<Keys, PackedKeys>): readonly Key[] {
   if (keys instanceof Uint8Array) {
     return textOf(keys)
-      .split(/\r?\n|\r$/)
+      .split(/\r?\n\ufeff?|\r$/)
       .filter((line) => /[^ \t\f]/.test(line));
   }
   if (typeof keys === "string" || !keys?.[Symbol.iterator]) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::job::{Job, Progress};
@@ -147,17 +147,34 @@ enum Field {
 
 /// A finished job.
 pub struct Outcome {
-    /// The report, as `--json` prints it.
-    pub report: Value,
+    /// The report as JSON text, which takes a tenth of the memory that a tree of values would.
+    pub json: String,
     /// The same report as people read it.
     pub view: View,
 }
 
 impl Outcome {
+    /// Both forms of `report`.
+    pub fn of(report: &(impl Describe + Serialize)) -> Self {
+        let json = serde_json::to_string(report).expect("a report has only text keys");
+        Self { json, view: report.describe() }
+    }
+
+    /// The report's fields.
+    pub fn report(&self) -> Value {
+        Value::deserialize(&mut self.reader()).expect("a report is JSON")
+    }
+
+    /// A reader of the report, which nests a little deeper than any input that it quotes.
+    pub fn reader(&self) -> serde_json::Deserializer<serde_json::de::StrRead<'_>> {
+        let mut reader = serde_json::Deserializer::from_str(&self.json);
+        reader.disable_recursion_limit();
+        reader
+    }
+
     /// The report and the view as JSON text, which is how they cross into a binding.
-    pub fn to_json(&self) -> (String, String) {
-        let view = serde_json::to_string(&self.view).expect("a view has only text keys");
-        (self.report.to_string(), view)
+    pub fn into_json(self) -> (String, String) {
+        (self.json, serde_json::to_string(&self.view).expect("a view has only text keys"))
     }
 }
 
@@ -187,7 +204,6 @@ impl<J: Job<Report: Describe + Serialize>> ErasedJob for J {
     }
 
     fn finish_erased(self: Box<Self>) -> Result<Outcome> {
-        let report = self.finish()?;
-        Ok(Outcome { view: report.describe(), report: serde_json::json!(report) })
+        Ok(Outcome::of(&self.finish()?))
     }
 }

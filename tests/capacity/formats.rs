@@ -84,7 +84,8 @@ fn keys_keep_their_bytes() {
     let twitter =
         rows("0,a,b,\"c,40,7,1,get,0\n0,\"x,2,7,1,get,0\n", json!({ "format": "twitter" }));
     assert_eq!((&*twitter[0].1, twitter[0].2, &*twitter[1].1), ("a,b,\"c", 40, "\"x"));
-    let keys = rows("\u{feff}Key\r\n\r\n a,\"b\r\né", json!({ "format": "keys", "rate": 2 }));
+    let keys =
+        rows("\u{feff}Key\r\n\r\n a,\"b\r\n\u{feff}é", json!({ "format": "keys", "rate": 2 }));
     let keys: Vec<_> = keys.iter().map(|row| (row.0, &*row.1)).collect();
     assert_eq!(keys, [(0, "Key"), (500_000, " a,\"b"), (1_000_000, "é")]);
     let report = run("replay", json!({ "trace": { "text": "a\na \n" } }));

@@ -21,7 +21,7 @@ pub(crate) fn check_trace(bytes: &[u8], format: Option<TraceFormat>) {
     let Ok(requests) = lenient else { return };
     assert!(!requests.is_empty() && requests.is_sorted_by_key(|request| request.time));
     let [replayed, described] =
-        ["replay", "describe"].map(|it| run(it, traffic(true)).unwrap().report);
+        ["replay", "describe"].map(|it| run(it, traffic(true)).unwrap().report());
     assert_eq!([&replayed["requests"], &described["requests"]], [requests.len(); 2]);
     assert_eq!(replayed["gets"], described["gets"]);
 }

@@ -45,14 +45,14 @@ fn run_on(bytes: Arc<[u8]>, operation: &str, request: Value) -> Result<Value> {
     let host = memtwin::native_host();
     host.attach("trace", Attachment::Bytes(bytes));
     let request = with(&request, json!({ "trace": { "attached": "trace" } }));
-    Ok(operations::find(operation)?.run(request, &host)?.report)
+    Ok(operations::find(operation)?.run(request, &host)?.report())
 }
 
 /// Runs an operation on one thread, in steps of `budget`.
 fn run_stepped(operation: &str, request: Value, budget: u64) -> Value {
     let mut run = operations::find(operation).unwrap().start(request, &Host::default()).unwrap();
     while !run.advance(budget).unwrap().finished {}
-    run.finish().unwrap().report
+    run.finish().unwrap().report()
 }
 
 /// Every request of some traffic, with its key.

@@ -58,3 +58,14 @@ fn a_size_states_the_error_of_a_replay_at_that_size() {
     assert_ne!(replay["evictions"], 0);
     assert_eq!(size["hit_ratio_error"], replay["hit_ratio_error"]);
 }
+
+#[test]
+fn a_curve_states_the_error_of_a_replay_at_each_size() {
+    let workload = json!({ "keys": 100_000, "alpha": 0.5, "requests": 300_000 });
+    for size in [json!({ "memory": "8MiB" }), json!({ "items": 20_000 })] {
+        let request = with(&json!({ "workload": workload, "sample": 0.1 }), size);
+        let [curve, replay] = ["curve", "replay"].map(|it| run(it, request.clone()));
+        assert_ne!(replay["evictions"], 0);
+        assert_eq!(curve["points"][0]["hit_ratio_error"], replay["hit_ratio_error"]);
+    }
+}

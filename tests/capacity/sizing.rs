@@ -93,7 +93,7 @@ fn a_stream_is_sized_as_a_file_is() {
     let request = with(&request, json!({ "trace": { "attached": "pipe" } }));
     // A loop over 10,000,000 bytes hits only once they all fit.
     assert_eq!(
-        operations::find("size").unwrap().run(request, &host).unwrap().report["memory_mib"],
+        operations::find("size").unwrap().run(request, &host).unwrap().report()["memory_mib"],
         10
     );
 }

@@ -72,7 +72,8 @@ fn pgmemcache_and_php_memcache_agree_only_by_chance() {
     let request = json!({ "fleet": [{ "config": postgresql }, { "config": php }] });
     let outcome = operations::find("doctor").unwrap().run(request, &Host::default()).unwrap();
     assert!(outcome.view.failed);
-    let found = finding(&outcome.report, "placement_differs");
+    let report = outcome.report();
+    let found = finding(&report, "placement_differs");
     assert!((found["evidence"]["differing_share"].as_f64().unwrap() - 2.0 / 3.0).abs() < 0.01);
     assert_eq!(
         fix_lines(found),

@@ -79,7 +79,7 @@ fn small_steps_on_one_thread_give_the_same_report_and_it_renders() {
         while !run.advance(97).unwrap().finished {}
         let outcome = run.finish().unwrap();
         assert_eq!(
-            outcome.report,
+            outcome.report(),
             try_run(name, case["request"].clone()).unwrap(),
             "{}",
             case["name"]

@@ -24,7 +24,7 @@ pub fn read_json(path: &str) -> Value {
 
 /// Runs an operation as a native host does.
 pub fn try_run(operation: &str, request: Value) -> Result<Value> {
-    Ok(operations::find(operation)?.run(request, &memtwin::native_host())?.report)
+    Ok(operations::find(operation)?.run(request, &memtwin::native_host())?.report())
 }
 
 /// The report for a request that must succeed.

@@ -251,6 +251,6 @@ fn reports_do_not_depend_on_the_size_of_a_step() {
             .start(request.clone(), &Default::default())
             .unwrap();
         while !job.advance(7).unwrap().finished {}
-        assert_eq!(job.finish().unwrap().report, run(operation, request));
+        assert_eq!(job.finish().unwrap().report(), run(operation, request));
     }
 }

@@ -351,7 +351,7 @@ export interface DescribeReport {
   median_value_size: number;
   /** 99% of the keys have a value no larger than this. */
   p99_value_size: number;
-  /** The largest value. */
+  /** The largest value in any request. */
   max_value_size: number;
   /** The alpha of the Zipf law that best fits the hottest keys, where they are hot enough to tell. */
   alpha: number | null;
@@ -1122,6 +1122,12 @@ export interface ReplayReport {
   warmup: Duration;
   /** How many requests the warm-up took. */
   warmup_requests: number;
+  /** The share of the keys that was simulated. */
+  sample: number;
+  /** The rows of the trace that could not be read, and were skipped. */
+  skipped_rows: number;
+  /** The length of each interval of the timeline. */
+  interval: Duration;
   /** All requests: gets, writes and deletes. */
   requests: number;
   /** The reads. */
@@ -1132,7 +1138,7 @@ export interface ReplayReport {
   misses: number;
   /** Hits over gets. */
   hit_ratio: number | null;
-  /** With sampled keys, half the width of the hit ratio's 95% interval. */
+  /** With sampled keys, how far the hit ratio may be off, at 95% confidence or more. */
   hit_ratio_error: number | null;
   /** The value bytes that reads asked for. */
   get_bytes: number;
@@ -1158,12 +1164,6 @@ export interface ReplayReport {
   bytes: number;
   /** Whether any server ran short of memory. */
   filled: boolean;
-  /** The share of the keys that was simulated. */
-  sample: number;
-  /** The rows of the trace that could not be read, and were skipped. */
-  skipped_rows: number;
-  /** The length of each interval of the timeline. */
-  interval: Duration;
   /** The traffic over time, warm-up included. */
   timeline: Array<ReplayInterval>;
   /** Each server. */
@@ -1398,7 +1398,7 @@ export interface SizeReport {
   overhead_mib: number | null;
   /** The hit ratio at that size. */
   hit_ratio: number | null;
-  /** With sampled keys, half the width of the hit ratio's 95% interval. */
+  /** With sampled keys, how far the hit ratio may be off, at 95% confidence or more. */
   hit_ratio_error: number | null;
   /** The misses per second at that size, in the busiest interval. */
   database_reads: Rate | null;

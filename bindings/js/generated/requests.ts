@@ -334,8 +334,8 @@ export interface IdentifyRequest {
   /** The servers, spelled and weighted as the client has them. */
   servers: ServerList;
   /** The server that holds each key. */
-  observed?: { [name: string]: string } | null;
-  /** A file with a key and its server on each line. */
+  observed?: { [name: string]: string | ServerLike } | null;
+  /** A file with a key and its server on each line, or a table with key and server columns. */
   pairs?: SourceLike | null;
   /** Each server's `lru_crawler metadump all`, or list of keys, in the order of the servers. */
   dumps?: SourceLike | ReadonlyArray<SourceLike>;

@@ -25,7 +25,7 @@ for (const [host, memtwin] of HOSTS) {
         buffers,
         packed,
         Buffer.from(`${KEYS.join("\r\n")}\n`),
-        Buffer.from(`\ufeff${KEYS.join("\n \n\n")}`),
+        Buffer.from(`\ufeff${KEYS.join("\n \n\n\ufeff")}`),
       ]) {
         assert.deepEqual(fleet.locateMany(keys), expected);
         const { servers } = await memtwin.spread({ fleet, keys });

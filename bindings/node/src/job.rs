@@ -80,7 +80,7 @@ impl Job {
     pub fn finish<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
         self.with_run(env, |run| {
             Ok(Vec::from(<[String; 2]>::from(
-                run.take().ok_or_else(not_running)?.finish()?.to_json(),
+                run.take().ok_or_else(not_running)?.finish()?.into_json(),
             )))
         })
     }

@@ -935,7 +935,7 @@ def doctor(
 def identify(
     servers: _requests.ServerList,
     *,
-    observed: Mapping[str, str] | None = None,
+    observed: Mapping[str, str | ServerLike] | None = None,
     pairs: SourceLike | None = None,
     dumps: SourceLike | Sequence[SourceLike] | None = None,
     progress: ProgressLike = True,
@@ -947,7 +947,8 @@ def identify(
     Args:
         servers: The servers, spelled and weighted as the client has them.
         observed: The server that holds each key.
-        pairs: A file with a key and its server on each line.
+        pairs: A file with a key and its server on each line, or a table with key and server
+            columns.
         dumps: Each server's `lru_crawler metadump all`, or list of keys, in the order of the
             servers.
         progress: Whether a long run shows a bar, or a function to call as it goes.

@@ -481,11 +481,11 @@ class IdentifyRequest(TypedDict, total=False):
     servers: Required[ServerList]
     """The servers, spelled and weighted as the client has them."""
 
-    observed: Mapping[str, str] | None
+    observed: Mapping[str, str | ServerLike] | None
     """The server that holds each key."""
 
     pairs: SourceLike | None
-    """A file with a key and its server on each line."""
+    """A file with a key and its server on each line, or a table with key and server columns."""
 
     dumps: SourceLike | Sequence[SourceLike]
     """Each server's `lru_crawler metadump all`, or list of keys, in the order of the servers."""

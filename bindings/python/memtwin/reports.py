@@ -510,7 +510,7 @@ class DescribeReport(Report):
     """99% of the keys have a value no larger than this."""
 
     max_value_size: int
-    """The largest value."""
+    """The largest value in any request."""
 
     alpha: float | None
     """The alpha of the Zipf law that best fits the hottest keys, where they are hot enough to
@@ -1557,6 +1557,15 @@ class ReplayReport(Report):
     warmup_requests: int
     """How many requests the warm-up took."""
 
+    sample: float
+    """The share of the keys that was simulated."""
+
+    skipped_rows: int
+    """The rows of the trace that could not be read, and were skipped."""
+
+    interval: Duration
+    """The length of each interval of the timeline."""
+
     requests: int
     """All requests: gets, writes and deletes."""
 
@@ -1573,7 +1582,7 @@ class ReplayReport(Report):
     """Hits over gets."""
 
     hit_ratio_error: float | None
-    """With sampled keys, half the width of the hit ratio's 95% interval."""
+    """With sampled keys, how far the hit ratio may be off, at 95% confidence or more."""
 
     get_bytes: int
     """The value bytes that reads asked for."""
@@ -1610,15 +1619,6 @@ class ReplayReport(Report):
 
     filled: bool
     """Whether any server ran short of memory."""
-
-    sample: float
-    """The share of the keys that was simulated."""
-
-    skipped_rows: int
-    """The rows of the trace that could not be read, and were skipped."""
-
-    interval: Duration
-    """The length of each interval of the timeline."""
 
     timeline: Rows[ReplayInterval]
     """The traffic over time, warm-up included."""
@@ -1937,7 +1937,7 @@ class SizeReport(Report):
     """The hit ratio at that size."""
 
     hit_ratio_error: float | None
-    """With sampled keys, half the width of the hit ratio's 95% interval."""
+    """With sampled keys, how far the hit ratio may be off, at 95% confidence or more."""
 
     database_reads: Rate | None
     """The misses per second at that size, in the busiest interval."""

@@ -57,7 +57,7 @@ impl Job {
 
     /// The report and its view, as JSON.
     fn finish(&self, py: Python<'_>) -> PyResult<(String, String)> {
-        py.detach(|| Ok(self.with_run(|run| run.take().map(PacedRun::finish))?.to_json()))
+        py.detach(|| Ok(self.with_run(|run| run.take().map(PacedRun::finish))?.into_json()))
     }
 }
 

@@ -59,8 +59,13 @@ impl Job {
 
     /// The report and its view, as JSON.
     pub fn finish(&mut self) -> Result<Vec<String>, JsError> {
-        let (report, view) =
-            self.run.take().ok_or_else(not_running).and_then(Run::finish).map_err(throw)?.to_json();
+        let (report, view) = self
+            .run
+            .take()
+            .ok_or_else(not_running)
+            .and_then(Run::finish)
+            .map_err(throw)?
+            .into_json();
         Ok(vec![report, view])
     }
 }

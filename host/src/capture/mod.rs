@@ -13,7 +13,7 @@ use connection::{Connection, Stats};
 use log::Log;
 use memtwin_core::operations::Outcome;
 use memtwin_core::placement::{Server, ServerList};
-use memtwin_core::report::{Describe, plural};
+use memtwin_core::report::plural;
 use memtwin_core::units::Duration;
 use memtwin_core::{Code, Error, Host, Result, request};
 use report::{CaptureReport, CapturedServer};
@@ -67,7 +67,7 @@ fn run(arguments: Vec<OsString>) -> Result<u8> {
     let host = native_host();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let report = runtime.block_on(capture(&options, &host))?;
-    let outcome = Outcome { view: report.describe(), report: serde_json::json!(report) };
+    let outcome = Outcome::of(&report);
     output::show(&outcome, &matches, &host)?;
     Ok(outcome.view.failed.into())
 }

@@ -85,14 +85,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8> {
 
 fn run_operation(operation: &'static Operation, matches: &ArgMatches, host: &Host) -> Result<u8> {
     let (request, file) = Flags::of(operation).request(matches, host)?;
-    let mut outcome = run_with_progress(operation, request, host).map_err(|error| match &file {
+    let outcome = run_with_progress(operation, request, host).map_err(|error| match &file {
         Some(file) => file.locate(error, matches),
         None => error,
     })?;
-    if !matches.get_flag("json") {
-        // A long report and its text need not fit in memory together.
-        outcome.report = Value::Null;
-    }
     match output::show(&outcome, matches, host) {
         Err(error) if error.code() != Code::OutputClosed => Err(error),
         _ => Ok(outcome.view.failed.into()),

@@ -30,7 +30,7 @@ pub(crate) fn show(outcome: &Outcome, matches: &ArgMatches, host: &Host) -> Resu
         host.write(path, html_page(std::slice::from_ref(&outcome.view)).as_bytes())?;
     }
     let text = if matches.get_flag("json") {
-        without_controls(format!("{:#}\n", outcome.report))
+        without_controls(indented(outcome))
     } else {
         styled_text(&outcome.view, terminal_width())
     };
@@ -42,6 +42,12 @@ pub(crate) fn show(outcome: &Outcome, matches: &ArgMatches, host: &Host) -> Resu
         return host.write("-", text.as_bytes());
     }
     host.write("-", anstream::adapter::strip_str(&text).to_string().as_bytes())
+}
+
+fn indented(outcome: &Outcome) -> String {
+    let mut indenting = serde_json::Serializer::pretty(Vec::new());
+    serde_transcode::transcode(&mut outcome.reader(), &mut indenting).expect("a report is JSON");
+    String::from_utf8(indenting.into_inner()).expect("JSON is text") + "\n"
 }
 
 /// JSON escapes only the first 32 control characters, and some terminals obey the others too.

@@ -51,7 +51,9 @@ fn build(flags: &[&str]) -> Result<PathBuf> {
 
 fn bindgen(module: &Path) -> Bindgen {
     let mut bindgen = Bindgen::new();
-    bindgen.input_path(module).out_name("memtwin");
+    // A profiler needs the names of functions, which are a tenth of the download.
+    let named = std::env::var_os("MEMTWIN_WASM_NAMES").is_some();
+    bindgen.input_path(module).out_name("memtwin").remove_name_section(!named);
     bindgen
 }
 
