@@ -36,7 +36,7 @@ LARGE: dict[str, dict[str, Any]] = {
         "database_limit": 3000,
     },
     "doctor": {"fleet": fleet(100, "node-memcached"), "keys": KEYS},
-    "sync_check": {"design": "lease", "instances": {"read": 3, "write": 2}},
+    "sync_check": {"design": "lease", "instances": {"read": 4, "write": 3}},
     "sync_simulate": {"design": "wiki-pages", "duration": "8h"},
 }
 
@@ -55,11 +55,17 @@ def across_hosts(work: str, operation: str, request: dict[str, Any], hosts: list
     return Row(work, " / ".join(hosts), f"{times} ms; {peaks} MiB")
 
 
+def same_report(a: dict[str, Any], b: dict[str, Any]) -> bool:
+    """A plan's scenario names its trace only where that has a path."""
+    return a | {"scenario": None} == b | {"scenario": None}
+
+
 def in_the_browser(operation: str, request: dict[str, Any], items: int) -> Iterator[Row]:
     """Native vectors may be wider than wasm's 128 bits, which only makes the target harder."""
     wasm, node = (partial(in_host, host + AGAIN, operation, request) for host in ["wasm", "Node"])
     ours = {"wasm" + AGAIN: wasm}
-    yield from race(f"`{operation}`, large", ours, "Node", node, items=items, target=0.5, rounds=3)
+    work = f"`{operation}`, large"
+    yield from race(work, ours, "Node", node, items=items, target=0.5, rounds=3, same=same_report)
 
 
 def starting_and_rendering() -> Iterator[Row]:

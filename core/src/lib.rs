@@ -10,6 +10,7 @@ pub mod hash;
 pub mod host;
 pub mod job;
 pub mod keys;
+mod machine;
 pub mod operations;
 pub mod placement;
 pub mod protocol;

@@ -13,7 +13,6 @@ mod settings;
 mod shadow;
 
 pub use connection::{Connection, Flow, MAX_REPLY_BYTES};
-pub(crate) use engine::prefetch;
 pub use engine::{Removal, RemovalCause};
 pub use figures::{ClassCounters, ClassFigures, MemoryFigures, MoverCounters};
 pub use layout::{PAGE_SIZE, SlabLayout};

@@ -4,7 +4,7 @@
 
 use std::hint::select_unpredictable;
 
-use crate::store::prefetch;
+use crate::machine::{prefetch, set_bits};
 
 const WAYS: usize = 5;
 
@@ -69,13 +69,15 @@ impl Index {
     }
 
     /// The position of `id` if it is in its home bucket, without a branch. It may be out of date.
-    /// The next bucket starts to load if a search would go on to it.
+    /// If it is not there, the next bucket starts to load, for a search or a new entry.
     #[inline(always)]
-    pub(super) fn likely(&self, id: u64) -> u32 {
+    pub(super) fn likely(&self, id: u64, tail: u32) -> u32 {
         let (part, bucket) = self.home(id);
-        let Bucket { ids, positions, overflowed } = &self.parts[part][bucket];
-        self.parts[part].get(bucket + usize::from(*overflowed == self.sweeps)).map(prefetch);
-        (0..WAYS).fold(0, |found, way| select_unpredictable(ids[way] == id, positions[way], found))
+        let Bucket { ids, positions, .. } = &self.parts[part][bucket];
+        let pick = |found, way: usize| select_unpredictable(ids[way] == id, positions[way], found);
+        let position = (0..WAYS).fold(0, pick);
+        self.parts[part].get(bucket + usize::from(position < tail)).map(prefetch);
+        position
     }
 
     /// The entry for `id` with a position from `tail` on, and that position.
@@ -131,16 +133,15 @@ impl Index {
             for bucket in 0..part.len() {
                 let entries = &mut part[bucket];
                 entries.positions = entries.positions.map(&renumber);
-                let mut displaced =
+                let displaced =
                     entries.ways(|id, at| (at != 0) & (home_bucket(id, self.buckets) != bucket));
-                while displaced != 0 {
-                    let id = part[bucket].ids[displaced.trailing_zeros() as usize];
+                for way in set_bits(displaced.into()) {
+                    let id = part[bucket].ids[way];
                     let mut passed = home_bucket(id, self.buckets);
                     while passed != bucket {
                         part[passed].overflowed = self.sweeps;
                         passed = after(passed, self.buckets);
                     }
-                    displaced &= displaced - 1;
                 }
             }
         }

@@ -10,8 +10,9 @@ use index::{Index, Place};
 pub(super) use stack::Stack;
 
 use super::Capacity;
+use crate::machine::{self, prefetch};
 use crate::store::rules::{self, BOOT_TIME, Entry, Mode, NEVER, Write};
-use crate::store::{ShadowItem, WriteOutcome, prefetch};
+use crate::store::{ShadowItem, WriteOutcome};
 
 /// Positions start here, so that 0 is always before the tail.
 const FIRST: u32 = 1;
@@ -55,14 +56,8 @@ impl Column {
 }
 
 fn set_bits(words: &[u64]) -> impl Iterator<Item = usize> {
-    words.iter().enumerate().flat_map(|(index, &word)| {
-        let mut rest = word;
-        (0..word.count_ones()).map(move |_| {
-            let bit = rest.trailing_zeros() as usize;
-            rest &= rest - 1;
-            index * 64 + bit
-        })
-    })
+    let in_word = |(index, &word)| machine::set_bits(word).map(move |bit| index * 64 + bit);
+    words.iter().enumerate().flat_map(in_word)
 }
 
 /// A cache in which an item costs its value's size, or 1. Expired items stay until found or evicted.
@@ -116,7 +111,7 @@ impl Lru {
 
     #[inline(always)]
     pub(super) fn prefetch_item(&self, id: u64) {
-        let position = self.index.likely(id) as usize;
+        let position = self.index.likely(id, self.tail) as usize;
         self.sizes.0.get(position).map(prefetch);
         self.deadlines.0.get(position).map(prefetch);
         self.live.get(position / 64).map(prefetch);

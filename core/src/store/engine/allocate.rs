@@ -132,7 +132,7 @@ impl<P: Payload> Engine<P> {
             self.filled = true;
             return false;
         }
-        self.classes[class].add_page(self.scale);
+        self.add_page(class);
         true
     }
 

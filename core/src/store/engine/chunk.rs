@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::index::prefetch;
+use crate::machine::prefetch;
 
 /// The number of a chunk in the [`Arena`].
 pub(crate) type Slot = u32;

@@ -5,28 +5,11 @@
 use fearless_simd::{Level, dispatch, prelude::*, u8x16};
 
 use super::chunk::Slot;
+use crate::machine::{prefetch, set_bits};
 
 const WIDTH: usize = 12;
 const MAX_LOAD: usize = 9;
 const VACANT: u8 = 0;
-
-/// Asks the processor to start loading `value`.
-#[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing that can be observed.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
-    }
-    // With no instruction for it, a read whose result nothing waits for does nearly as well.
-    #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: the byte lies within `value`, and may be uninitialised.
-    unsafe {
-        const { assert!(size_of::<T>() > 0) };
-        std::ptr::from_ref(value).cast::<std::mem::MaybeUninit<u8>>().read_volatile();
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
@@ -40,14 +23,10 @@ impl Bucket {
     /// The positions whose tag is `tag`.
     #[inline(always)]
     fn matching(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
-        let mut mask = dispatch!(Level::baseline(), simd => {
-            u8x16::from_slice(simd, &self.head).simd_eq(tag).to_bitmask() as u32
+        let equal = dispatch!(Level::baseline(), simd => {
+            u8x16::from_slice(simd, &self.head).simd_eq(tag).to_bitmask()
         });
-        std::iter::from_fn(move || {
-            let position = mask.trailing_zeros() as usize;
-            mask &= mask.wrapping_sub(1);
-            (position < WIDTH).then_some(position)
-        })
+        set_bits(equal & ((1 << WIDTH) - 1))
     }
 
     /// How many entries found this bucket full and went on to a later one.

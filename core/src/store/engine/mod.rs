@@ -20,10 +20,10 @@ pub(crate) use chunk::{Chunk, Slot};
 use class::Class;
 use foldhash::fast::FixedState;
 use index::HashIndex;
-pub(crate) use index::prefetch;
 
 use super::rules::{self, BOOT_TIME, NEVER};
 use super::{MoverCounters, SlabLayout, StoreSettings};
+use crate::machine::set_bits;
 use crate::units::Size;
 use crate::{Error, Result};
 
@@ -92,6 +92,8 @@ pub(crate) struct Engine<P> {
     arena: Arena<P>,
     index: HashIndex,
     classes: Vec<Class>,
+    /// One bit for each class that has a page. Each second's work visits only these.
+    paged: u64,
     splits: HashMap<Slot, Split, FixedState>,
     pages: u64,
     pooled_pages: u64,
@@ -112,6 +114,7 @@ impl<P: Payload> Engine<P> {
         Ok(Self {
             settings: settings.clone(),
             classes: layout.chunk_sizes().iter().map(|&size| Class::new(size)).collect(),
+            paged: 0,
             layout,
             flush: Flush::default(),
             removals: None,
@@ -146,7 +149,7 @@ impl<P: Payload> Engine<P> {
         while self.now < time {
             let idle = self.now - start;
             self.now += if idle < in_full { 1 } else { (idle / 16).min(time - self.now) };
-            (0..self.classes.len()).for_each(|class| self.settle(class));
+            self.paged_classes().for_each(|class| self.settle(class));
             if self.settings.lru_crawler {
                 self.crawl_due_queues();
             }
@@ -154,6 +157,15 @@ impl<P: Payload> Engine<P> {
                 self.automove();
             }
         }
+    }
+
+    fn paged_classes(&self) -> impl Iterator<Item = usize> + use<P> {
+        set_bits(self.paged)
+    }
+
+    fn add_page(&mut self, class: usize) {
+        self.classes[class].add_page(self.scale);
+        self.paged |= 1 << class;
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! Automove, which decides each second whether a page changes class, and the move itself.
 
+use std::cmp::Reverse;
+
 use super::chunk::{COLD, FREE, Slot};
 use super::class::Class;
 use super::{Engine, Payload, RemovalCause};
@@ -63,7 +65,9 @@ impl<P: Payload> Engine<P> {
     pub(super) fn automove(&mut self) {
         self.sample_classes();
         // After returning a page to the pool, the server decides again at once.
-        while let Some(class) = self.classes.iter().position(|c| c.has_spare_page(self.scale)) {
+        while let Some(class) =
+            self.paged_classes().find(|&class| self.classes[class].has_spare_page(self.scale))
+        {
             self.move_page(class, None);
             self.sample_classes();
         }
@@ -76,8 +80,10 @@ impl<P: Payload> Engine<P> {
         let length = u64::from(self.settings.automove_window());
         self.automove_samples += 1;
         let position = (self.automove_samples % length) as usize;
-        let all_evictions: u64 = self.classes.iter().map(Class::new_evictions).sum();
-        for class in self.classes.iter_mut().filter(|class| class.pages > 0) {
+        let all_evictions: u64 =
+            self.paged_classes().map(|it| self.classes[it].new_evictions()).sum();
+        for class in self.paged_classes() {
+            let class = &mut self.classes[class];
             let (evictions, is_full) = (class.new_evictions(), class.free_chunks() == 0);
             let age = class.age(COLD, &self.arena, self.now).into();
             let history = &mut class.history;
@@ -115,10 +121,10 @@ impl<P: Payload> Engine<P> {
             let sum = class.history.sum;
             u64::from(sum.evicting) > length / 2 || sum.eviction_share > length * WHOLE_SHARE / 4
         };
-        let classes = || self.classes.iter().enumerate();
+        let classes = || self.paged_classes().map(|index| (index, &self.classes[index]));
         let (receiver, young) = classes().filter(|c| is_pressed(c.1)).min_by_key(|c| age(c.1))?;
         let (donor, old) =
-            classes().rev().filter(|c| c.1.pages > KEPT_PAGES).max_by_key(|c| age(c.1))?;
+            classes().filter(|c| c.1.pages > KEPT_PAGES).min_by_key(|c| Reverse(age(c.1)))?;
         let is_younger = (age(young) as f64) < age(old) as f64 * self.settings.slab_automove_ratio;
         (is_younger && young.history.evicting).then_some((donor, receiver))
     }
@@ -127,7 +133,7 @@ impl<P: Payload> Engine<P> {
     pub(crate) fn move_pooled_page(&mut self, receiver: usize) {
         self.pooled_pages -= 1;
         self.mover.slabs_moved += 1;
-        self.classes[receiver].add_page(self.scale);
+        self.add_page(receiver);
     }
 
     /// Gives the oldest of a class's two or more pages to another class, or else to the pool.
@@ -148,7 +154,7 @@ impl<P: Payload> Engine<P> {
 
         self.mover.slabs_moved += 1;
         match receiver {
-            Some(receiver) => self.classes[receiver].add_page(self.scale),
+            Some(receiver) => self.add_page(receiver),
             None if self.pages > self.page_limit() => self.pages -= 1,
             None => self.pooled_pages += 1,
         }

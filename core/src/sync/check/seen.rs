@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use crate::store::prefetch;
+use crate::machine::prefetch;
 
 const BATCH: usize = 48;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::table::Sparse;
 use super::{Answer, Call, Failure, Reply, World};
-use crate::store::prefetch;
+use crate::machine::prefetch;
 use crate::store::rules::{self, BOOT_TIME, Entry, Lease, Mode, NEVER, Refusal, Write};
 use crate::sync::model::{Action, LEASE_SECONDS, Link, Model};
 use crate::sync::script::{SyncDivergence, SyncOp};

@@ -34,7 +34,7 @@ impl Records {
         let mut digits = itoa::Buffer::new();
         for (index, record) in records.iter().enumerate() {
             let (seconds, id, size) = read(record);
-            let key_len = id.checked_ilog10().unwrap_or(0) as usize + 1;
+            let key_len = decimal_digits(id);
             let key = if sink.keeps_keys { digits.format(id) } else { "" };
             match sink.time(u64::from(seconds) * Duration::SECOND) {
                 Ok(time) => {
@@ -59,6 +59,22 @@ impl Records {
         }
         Ok(input.is_finished())
     }
+}
+
+/// As `ilog10` + 1, which divides and branches, and took a twentieth of a whole replay.
+#[inline]
+fn decimal_digits(number: u64) -> usize {
+    const POWERS: [u64; 20] = {
+        let (mut powers, mut exponent) = ([0; 20], 1);
+        while exponent < 20 {
+            powers[exponent] = 10u64.pow(exponent as u32);
+            exponent += 1;
+        }
+        powers
+    };
+    // 1233 / 4096 is just under log10(2).
+    let fewest = ((64 - number.leading_zeros() as usize) * 1233) >> 12;
+    fewest + usize::from(number >= POWERS[fewest])
 }
 
 #[inline]
@@ -91,5 +107,16 @@ impl Decoder for Records {
 
     fn assume(&self, origin: &mut Origin) {
         origin.assume(Aspect::Requests, "Each key is its integer id as unsigned decimal text.");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn digits_are_counted_as_in_the_text() {
+        let powers = (0..20).map(|power| 10u64.pow(power)).chain((0..64).map(|power| 1 << power));
+        for number in powers.flat_map(|power| [power - 1, power]).chain([u64::MAX]) {
+            assert_eq!(super::decimal_digits(number), number.to_string().len(), "{number}");
+        }
     }
 }
