@@ -99,7 +99,7 @@ def rows() -> Iterator[Row]:
         yield from in_the_browser(operation, request, items)
     for work, operation, request in [
         ("The scenarios of a plan", "plan", LARGE["plan"]),
-        ("The seeds of a simulation", "sync_simulate", LARGE["sync_simulate"]),
+        ("The seeds of a simulation", "sync_simulate", {"design": "wiki-pages", "duration": "2d"}),
     ]:
         run = partial(in_host, "command", operation, request)
         ours = {"command, two cores": partial(run, 2)}

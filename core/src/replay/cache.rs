@@ -136,7 +136,7 @@ impl Cache {
         }
         match self.read(request) {
             Some(item) => Outcome::Hit(item.stamp),
-            None if self.fills => Outcome::Miss(Some(self.write(Mode::Set, request, stamp))),
+            None if self.fills => Outcome::Miss(Some(self.fill_missed(request, stamp))),
             None => Outcome::Miss(None),
         }
     }
@@ -242,16 +242,17 @@ impl Cache {
     }
 
     #[inline(always)]
+    fn fill_missed(&mut self, request: &Access, stamp: u32) -> WriteOutcome {
+        match &mut self.model {
+            Model::Lru(cache) if request.ttl >= 0 => cache.fill(item_of(request, stamp)),
+            _ => self.write(Mode::Set, request, stamp),
+        }
+    }
+
+    #[inline(always)]
     fn write(&mut self, mode: Mode, request: &Access, stamp: u32) -> WriteOutcome {
-        let &Access { id, size, ttl, key_len, .. } = request;
-        let item = ShadowItem {
-            fingerprint: id,
-            key_len: key_len.into(),
-            value_size: size,
-            ttl: ttl.max(0) as u32,
-            stamp,
-        };
-        let outcome = either!(&mut self.model, cache => cache.write(mode, item));
+        let &Access { id, ttl, .. } = request;
+        let outcome = either!(&mut self.model, cache => cache.write(mode, item_of(request, stamp)));
         if ttl < 0 && outcome == WriteOutcome::Stored && mode != Mode::Append {
             self.delete(id);
         }
@@ -307,6 +308,12 @@ impl Cache {
             (None, _) => Outcome::Miss(None),
         }
     }
+}
+
+#[inline(always)]
+fn item_of(&Access { id, size, ttl, key_len, .. }: &Access, stamp: u32) -> ShadowItem {
+    let (key_len, ttl) = (key_len.into(), ttl.max(0) as u32);
+    ShadowItem { fingerprint: id, key_len, value_size: size, ttl, stamp }
 }
 
 /// The capacity of a plain LRU that sees only the plan's sample.

@@ -4,6 +4,8 @@
 //! results follow from that one's: while it has not filled, or, for a plain LRU under plain reads and
 //! writes, from stack distances. Then it branches off as a copy.
 
+use std::sync::Mutex;
+
 use super::cache::{Model, scaled};
 use super::lru::Stack;
 use super::{Cache, CacheModel, CachePlan, CacheUsage, Capacity, OnMiss, Station, Tally, drive};
@@ -163,15 +165,21 @@ impl Ladder {
     /// Plays `requests` into the steps from their own caches, and into the unlimited one if asked.
     fn play(&mut self, requests: &[Access], with_unlimited: bool, host: &Host) {
         let counts_items = self.steps[0].plan.capacity.items().is_some();
-        let mut tasks: Vec<Task<'_>> = Vec::new();
-        for Step { cache, tally, .. } in &mut self.steps {
-            if let Some(cache) = cache {
-                tasks.push(Box::new(|| play(tally, cache, requests)));
-            }
-        }
-        if let Some(top) = self.unlimited.as_mut().filter(|_| with_unlimited) {
-            tasks.push(Box::new(move || top.play(requests, counts_items)));
-        }
+        // Half of one task goes first and half last, which evens out what two threads get.
+        let top = self.unlimited.as_mut().filter(|_| with_unlimited);
+        let halves = top.map(|top| Mutex::new((top, requests.chunks(requests.len().div_ceil(2)))));
+        let half = || {
+            let halves = halves.as_ref()?;
+            Some(Box::new(move || {
+                let (top, rest) = &mut *halves.lock().expect("a panic ends the job");
+                top.play(rest.next().unwrap_or_default(), counts_items);
+            }) as Task<'_>)
+        };
+        let steps = self.steps.iter_mut().filter_map(|Step { cache, tally, .. }| {
+            let cache = cache.as_mut()?;
+            Some(Box::new(|| play(tally, cache, requests)) as Task<'_>)
+        });
+        let tasks = half().into_iter().chain(steps).chain(half()).collect();
         host.platform().run_all(tasks);
     }
 }
@@ -259,8 +267,11 @@ impl Station for Ladder {
         if rest.is_empty() {
             return;
         }
-        if let Some(top) = &mut self.unlimited {
-            top.stack = None;
+        self.unlimited.iter_mut().for_each(|top| top.stack = None);
+        let follows = |step: &Step| step.cache.is_none();
+        if let Some(top) = &self.unlimited
+            && self.steps[self.first..].iter().any(follows)
+        {
             let growth = most_growth(&top.cache, &self.steps[0].plan, rest);
             let limit = top.peak.saturating_add(growth);
             self.branch_below(limit);

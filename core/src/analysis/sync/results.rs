@@ -16,6 +16,8 @@ const DEFAULT_RUNS: u32 = 5;
 const MAX_RUNS: u32 = 1000;
 /// Each run under way holds a whole database and its caches.
 const MAX_THREADS: usize = 8;
+/// The most events in one turn of a run: a few milliseconds, so that the runs end together.
+const TURN: u64 = 1 << 17;
 
 /// Independent runs, in waves so that memory holds about one for each thread.
 pub(super) struct Runs {
@@ -132,8 +134,17 @@ impl Runs {
         Ok(Self { plan, count, seed, host: host.clone(), wave, done, timeline })
     }
 
-    /// Handles up to `events` events on each thread, and says whether every run is over.
+    /// Handles about `events` events on each thread, and says whether every run is over.
     pub(super) fn advance(&mut self, events: u64) -> Result<bool> {
+        for _ in 0..events.div_ceil(TURN) {
+            if self.take_turns(events.min(TURN))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn take_turns(&mut self, events: u64) -> Result<bool> {
         let Self { plan, wave, .. } = self;
         let threads = self.host.platform().threads().min(MAX_THREADS);
         if wave.is_empty() {

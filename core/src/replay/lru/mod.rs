@@ -144,7 +144,6 @@ impl Lru {
         self.lookup(id).map(|(place, position)| self.remove(place, position)).is_some()
     }
 
-    #[inline(always)]
     pub(super) fn write(&mut self, mode: Mode, item: ShadowItem) -> WriteOutcome {
         let id = item.fingerprint;
         let old = self.lookup(id);
@@ -163,6 +162,16 @@ impl Lru {
             return WriteOutcome::TooLarge;
         }
         self.insert(id, size, entry.expires, item.stamp);
+        WriteOutcome::Stored
+    }
+
+    /// A `set` of an item that a read has just missed, which needs no second search.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, item: ShadowItem) -> WriteOutcome {
+        if u64::from(item.value_size) > self.most_bytes {
+            return WriteOutcome::TooLarge;
+        }
+        self.insert(item.fingerprint, item.value_size, self.deadline(item.ttl), item.stamp);
         WriteOutcome::Stored
     }
 
