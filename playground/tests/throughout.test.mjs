@@ -172,11 +172,11 @@ browserTest("a damaged link gets a message and the usual start", async (open) =>
 
 browserTest("keys and hosts stay text in the page, in downloads and in code", async (open) => {
   const page = await open("");
-  await field(page, "Server list").fill("+a&amp\nb>$HOME`id`");
+  await field(page, "Server list").fill("+a&amp\nb>$HOME&id");
   await fill(page, "Key", "<b>bold</b>");
   includes(await page.getByTestId("key-before").textContent(), "<b>bold</b>");
 
-  await fill(page, "Key", `-it's"$(id)"\\`);
+  await fill(page, "Key", `-it's"$(id)"\`id\`\\`);
   for (const [language, runner] of Object.entries(RUNNERS)) {
     const hash = await page.getByTestId("key-after").locator("li span").nth(1).textContent();
     includes(runner(await copyAs(page, "Follow a key", language)), hash.replaceAll(",", ""));
@@ -195,7 +195,7 @@ browserTest("keys and hosts stay text in the page, in downloads and in code", as
     await download(page, "Download Servers as CSV"),
     /^server,change,.*\r\n'\+a&amp:11211,/,
   );
-  includes(shell(await copyAs(page, "Load per server", "Command line")), "b>$HOME`id`:11211");
+  includes(shell(await copyAs(page, "Load per server", "Command line")), "b>$HOME&id:11211");
 });
 
 browserTest("the keyboard alone changes the ring and the view", async (open) => {
