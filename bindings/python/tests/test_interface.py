@@ -129,7 +129,10 @@ def test_users_text_stays_text_in_a_notebook():
     assert "<svg" in FLEET._repr_html_()
 
 
-def test_ctrl_c_stops_a_long_run():
+def test_ctrl_c_stops_a_long_run(request):
+    # A process started in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     seen = []
 
     def interrupt(progress):
