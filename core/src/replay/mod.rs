@@ -23,5 +23,5 @@ pub(crate) use ladder::{Ladder, Rung};
 pub use sample::KeySample;
 pub(crate) use settings::check_fleet_size;
 pub use settings::{CacheModel, CachePlan, CacheSettings, Capacity, ModelSettings, OnMiss};
-pub(crate) use tally::{Estimate, Tally};
+pub(crate) use tally::{Estimate, GROUPS, Tally, variance_of_sum};
 pub use warmup::Warmup;

@@ -8,7 +8,14 @@ use crate::store::WriteOutcome;
 use crate::traffic::{Access, Note, Op};
 
 /// Misses are counted apart for this many groups of keys, whose spread gives a sample's error.
-const GROUPS: usize = 16;
+pub(crate) const GROUPS: usize = 16;
+
+/// The variance of the groups' total, from their spread.
+pub(crate) fn variance_of_sum(groups: &[u64; GROUPS]) -> f64 {
+    let mean = groups.iter().copied().fold(0, u64::saturating_add) as f64 / GROUPS as f64;
+    let squares: f64 = groups.iter().map(|&n| (n as f64 - mean) * (n as f64 - mean)).sum();
+    squares * GROUPS as f64 / (GROUPS - 1) as f64
+}
 
 /// Counts that only ever rise, and that add up over servers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,10 +154,8 @@ impl Tally {
     /// How far a sample of `share` of the keys may leave the hit ratio from the truth.
     fn error(&self, share: f64, hit_ratio: f64) -> f64 {
         let (gets, misses) = (self.gets as f64, self.misses().max(1) as f64);
-        let mean = self.misses() as f64 / GROUPS as f64;
-        let squares: f64 = self.misses.iter().map(|&n| (n as f64 - mean) * (n as f64 - mean)).sum();
         // With next to no misses in the sample, their spread understates what it overlooked.
-        let variance = (squares * GROUPS as f64 / (GROUPS - 1) as f64).max(2.0);
+        let variance = variance_of_sum(&self.misses).max(2.0);
         let luck = variance.sqrt() / share / gets;
 
         // A sample with too many keys also crowds its caches, for all groups alike, so their spread

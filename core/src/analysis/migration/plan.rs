@@ -1,7 +1,5 @@
 //! The quickest way from one fleet to another that the database survives.
 
-use std::io::Write;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -246,10 +244,7 @@ impl Job for Planning {
         let scenario =
             best.map(|best| trial.scenario(&request, &trial.pilots[best], &study.worlds[best + 1]));
         if let (Some(path), Some(scenario)) = (&request.output, &scenario) {
-            let mut file = host.platform().create(path)?;
-            file.write_all(as_toml(scenario).as_bytes())
-                .map_err(|error| Error::from(error).in_file(path))?;
-            file.commit()?;
+            host.write(path, as_toml(scenario).as_bytes())?;
         }
         let (warnings, mut assumptions) = study.notes(Some(trial.start))?;
         if request.before.servers().len() > loss::MOST_TRIED {

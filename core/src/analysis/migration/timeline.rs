@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::study::Study;
-use super::world::{GROUPS, World};
+use super::world::World;
+use crate::replay::variance_of_sum;
 use crate::report::ratio;
 use crate::units::{Duration, Rate};
 
@@ -96,13 +97,7 @@ impl Study {
     /// The standard error of an interval's database load, from the scatter among groups of keys.
     pub(super) fn sampling_error(&self, world: &World, index: usize) -> Option<f64> {
         let (counts, share) = (&world.timeline[index], self.plan.sample.share());
-        let mean = counts.misses() as f64 / GROUPS as f64;
-        let squares: f64 = counts
-            .misses_by_group
-            .iter()
-            .map(|&misses| (misses as f64 - mean) * (misses as f64 - mean))
-            .sum();
-        let variance = squares / (GROUPS - 1) as f64 * GROUPS as f64;
+        let variance = variance_of_sum(&counts.misses_by_group);
         (share < 1.0).then(|| libm::sqrt(variance) / share / self.seconds(index))
     }
 }

@@ -47,18 +47,11 @@ impl Run {
     /// Decides when an actor's next step finishes, if it starts after `pause`.
     #[inline(always)]
     pub(super) fn plan_step(&mut self, plan: &Plan, who: usize, pause: u64) {
-        match self.world.next_of(&plan.model, who) {
-            Some(next) => self.time_step(plan, who, next, pause),
-            None => {
-                self.ticket(who);
-                self.free.push(who as u32);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn time_step(&mut self, plan: &Plan, who: usize, next: &Instruction, pause: u64) {
         use SyncOp::*;
+        let Some(next) = self.world.next_of(&plan.model, who) else {
+            self.ticket(who);
+            return self.free.push(who as u32);
+        };
         let start = self.world.now + pause;
         let times = match next.action.op {
             op if op.takes_key() || op == UploadNext => &plan.cache,

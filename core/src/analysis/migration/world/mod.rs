@@ -11,12 +11,9 @@ use super::copying::{Copying, KeyNames, Transfer};
 use super::script::{Action, Change, Handover};
 use crate::Result;
 use crate::placement::{Fleet, Server};
-use crate::replay::{Cache, CachePlan, check_fleet_size};
+use crate::replay::{Cache, CachePlan, GROUPS, check_fleet_size};
 use crate::traffic::fingerprint;
 use crate::units::Duration;
-
-/// Misses are counted in this many groups of keys, whose scatter measures a sample's error.
-pub(super) const GROUPS: usize = 16;
 
 /// What happened to the simulated keys in one interval.
 #[derive(Clone, Debug, Default)]
